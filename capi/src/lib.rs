@@ -1,0 +1,1 @@
+//! refcube-capi.
