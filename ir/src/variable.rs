@@ -50,12 +50,38 @@ pub enum VariableKind {
 }
 
 impl VariableKind {
+    /// The name of each variant.
+    #[rustfmt::skip]
+    pub const NAMES: [&str; 13] = [
+        "GlobalInputArray", "GlobalOutputArray", "GlobalScalar", "LocalArray", "LocalMut", "LocalConst", "Versioned",
+        "ConstantScalar", "ConstantArray", "SharedMemory", "Matrix", "Slice", "Builtin",
+    ];
+
+    /// The name of this one's variant.
+    pub const fn name(self) -> &'static str {
+        Self::NAMES[match self {
+            Self::GlobalInputArray(_) => 0,
+            Self::GlobalOutputArray(_) => 1,
+            Self::GlobalScalar(_) => 2,
+            Self::LocalArray { .. } => 3,
+            Self::LocalMut { .. } => 4,
+            Self::LocalConst { .. } => 5,
+            Self::Versioned { .. } => 6,
+            Self::ConstantScalar(_) => 7,
+            Self::ConstantArray { .. } => 8,
+            Self::SharedMemory { .. } => 9,
+            Self::Matrix { .. } => 10,
+            Self::Slice { .. } => 11,
+            Self::Builtin(_) => 12,
+        }]
+    }
     /// The id of a variable that belongs to a kernel.
     pub fn id(mut self) -> Option<Id> {
         self.id_mut().copied()
     }
 
-    pub(crate) fn id_mut(&mut self) -> Option<&mut Id> {
+    /// The same, to change.
+    pub fn id_mut(&mut self) -> Option<&mut Id> {
         match self {
             Self::GlobalInputArray(id)
             | Self::GlobalOutputArray(id)

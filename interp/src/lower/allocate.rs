@@ -39,27 +39,31 @@ impl Allocation {
 
 pub fn allocate(graph: &Graph, reuses: bool) -> Allocation {
     let spans = spans(graph);
-    let mut starts: Vec<Val> =
-        (0..spans.len() as Val).filter(|&value| spans[value as usize].is_some()).collect();
-    let mut ends = starts.clone();
-    let span = |value: Val| spans[value as usize].unwrap_or_default();
-    starts.sort_by_key(|&value| span(value).0);
-    ends.sort_by_key(|&value| span(value).1);
-
+    let moments = |pick: fn((usize, usize)) -> usize| {
+        let mut all: Vec<u64> = spans
+            .iter()
+            .zip(0..)
+            .filter_map(|(span, value)| Some((pick((*span)?) as u64) << 32 | value))
+            .collect();
+        all.sort_unstable();
+        all.into_iter().map(|both| (both >> 32, both as Val))
+    };
     let mut allocation = Allocation {
         by_value: vec![ACTIVE; spans.len()],
         classes: vec![Class::MASK],
         scratch: HashMap::new(),
     };
-    let mut free: HashMap<Class, Vec<Reg>> = HashMap::new();
-    let mut ends = ends.into_iter().peekable();
-    for value in starts {
-        while let Some(dead) = ends.next_if(|&other| reuses && span(other).1 < span(value).0) {
-            free.entry(graph.class(dead)).or_default().push(allocation.of(dead));
+    let mut free: [[Vec<Reg>; 3]; 9] = Default::default();
+    let mut ends = moments(|(_, last)| last).peekable();
+    for (start, value) in moments(|(first, _)| first) {
+        while let Some((_, dead)) = ends.next_if(|&(end, _)| reuses && end < start) {
+            let Class { size, shape } = graph.class(dead);
+            free[usize::from(size)][shape as usize].push(allocation.of(dead));
         }
         let class = graph.class(value);
-        allocation.by_value[value as usize] =
-            free.get_mut(&class).and_then(Vec::pop).unwrap_or_else(|| allocation.fresh(class));
+        allocation.by_value[value as usize] = free[usize::from(class.size)][class.shape as usize]
+            .pop()
+            .unwrap_or_else(|| allocation.fresh(class));
     }
     allocation
 }

@@ -144,6 +144,9 @@ pub struct Graph {
 }
 
 impl Graph {
+    pub fn with_capacity(values: usize) -> Self {
+        Self { values: Vec::with_capacity(values), edges: Vec::with_capacity(2 * values), ..Self::default() }
+    }
     pub fn value(&mut self, class: Class) -> Val {
         self.values.push(Value { class, constant: None, is_external: false, edges: [NO_EDGE; 2] });
         self.values.len() as Val - 1

@@ -2,7 +2,7 @@
 
 use alloc::vec;
 use alloc::vec::Vec;
-use core::mem::take;
+use core::mem::{replace, take};
 
 use hashbrown::HashMap;
 use refcube_ir::Trait;
@@ -52,7 +52,8 @@ impl Placer<'_> {
                 in_loop.carried.iter().for_each(|&cell| self.depths[cell as usize] = in_loop.depth);
                 in_loop.results.iter().for_each(|&cell| self.depths[cell as usize] = in_loop.depth - 1);
             }
-            for mut node in take(&mut self.graph.blocks[block].nodes) {
+            let room = Vec::with_capacity(self.graph.blocks[block].nodes.len());
+            for mut node in replace(&mut self.graph.blocks[block].nodes, room) {
                 node.args.iter_mut().for_each(|arg| *arg = self.stand_ins[*arg as usize]);
                 self.spread_args(&mut node, block);
                 self.place(node, block);
@@ -153,39 +154,39 @@ fn drop_unused(graph: &mut Graph) -> Vec<u32> {
 
 /// Merges each varying computation into the only one that reads it, where the pair has a function.
 fn fuse(graph: &mut Graph, uses: &[u32]) {
+    // By value: the stretch between assignments, and the position, of a node that makes it and may move down.
+    let (mut movable, mut stretch) = (vec![(0, 0); graph.values.len()], 0);
     for block in 0..graph.blocks.len() {
-        let mut nodes: Vec<Option<Node>> = Vec::with_capacity(graph.blocks[block].nodes.len());
-        // By value: the position of the node that makes it, while that node may still move down.
-        let mut movable: HashMap<Val, usize> = HashMap::new();
-        for mut node in take(&mut graph.blocks[block].nodes) {
-            match node.kind {
-                Kind::Compute(outer)
-                    if node.args.len() == 2 && graph.shape(node.outs[0]) == Shape::Varying =>
-                {
+        let mut nodes = take(&mut graph.blocks[block].nodes);
+        stretch += 1;
+        for at in 0..nodes.len() {
+            let Node { kind, args, outs, .. } = &nodes[at];
+            match *kind {
+                Kind::Compute(outer) if args.len() == 2 && graph.shape(outs[0]) == Shape::Varying => {
                     let sides = 0..if outer.op.has(Trait::Commutative) { 2 } else { 1 };
                     let pair = sides.into_iter().find_map(|side| {
-                        let position = *movable.get(&node.args[side])?;
-                        let Node { kind: Kind::Compute(inner), args, .. } = nodes[position].as_ref()? else {
+                        let (_, position) =
+                            Some(movable[args[side] as usize]).filter(|(made, _)| *made == stretch)?;
+                        let Node { kind: Kind::Compute(inner), args: first, .. } = &nodes[position] else {
                             return None;
                         };
-                        Some((position, Fused::new(*inner, outer)?, [args[0], args[1], node.args[1 - side]]))
+                        Some((position, Fused::new(*inner, outer)?, [first[0], first[1], args[1 - side]]))
                     });
                     match pair {
                         Some((position, fused, args)) => {
-                            (nodes[position], node.kind, node.args) =
-                                (None, Kind::Fused(fused), Vals::from_slice(&args))
+                            nodes[position].outs.clear();
+                            (nodes[at].kind, nodes[at].args) = (Kind::Fused(fused), Vals::from_slice(&args));
                         }
-                        None => movable.extend(
-                            (uses[node.outs[0] as usize] == 1).then_some((node.outs[0], nodes.len())),
-                        ),
+                        None if uses[outs[0] as usize] == 1 => movable[outs[0] as usize] = (stretch, at),
+                        None => {}
                     }
                 }
-                Kind::Assign { .. } if !movable.is_empty() => movable = HashMap::new(),
+                Kind::Assign { .. } => stretch += 1,
                 _ => {}
             }
-            nodes.push(Some(node));
         }
-        graph.blocks[block].nodes = nodes.into_iter().flatten().collect();
+        nodes.retain(|node| !(node.is_pure() && node.outs.is_empty()));
+        graph.blocks[block].nodes = nodes;
     }
 }
 
@@ -194,7 +195,7 @@ fn compute_in_place(graph: &mut Graph, uses: &[u32]) {
     // By value: the block and position of the last node that read or wrote it.
     let mut touched = vec![(PROLOGUE, 0); graph.values.len()];
     for block in PROLOGUE + 1..graph.blocks.len() {
-        let mut kept: Vec<Node> = Vec::new();
+        let mut kept: Vec<Node> = Vec::with_capacity(graph.blocks[block].nodes.len());
         for node in take(&mut graph.blocks[block].nodes) {
             if let (&Kind::Assign { control }, &[value], &[cell]) = (&node.kind, &*node.args, &*node.outs) {
                 let made = touched[value as usize];

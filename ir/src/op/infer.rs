@@ -32,7 +32,7 @@ pub fn infer(
             format!("operand {} of `{op}` must be {wanted}, not {}", position + 1, describe(operand))
         })?;
     }
-    let stated = match (signature.result.is_some() && !op.has(Trait::InferTypeOpAdaptor), stated) {
+    let stated = match (signature.result == Some(Slot::Stated), stated) {
         (true, None) => return Err(format!("`{op}` needs its result's type, as in `{op}<f32>(..)`")),
         (true, Some(stated)) => stated.check().map(|()| stated)?,
         (false, _) => t,
@@ -52,6 +52,10 @@ fn describe(operand: &Variable) -> String {
 
 fn check_sameness(op: Op, operands: &[Variable]) -> Result<(), String> {
     let [first, rest @ ..] = operands else { return Ok(()) };
+    // Mostly they are all alike, and then no trait needs looking up.
+    if rest.iter().all(|other| other.ty == first.ty) {
+        return Ok(());
+    }
     for claimed in op.traits() {
         let (what, same): (_, fn(Type, Type) -> bool) = match claimed {
             Trait::SameOperandsAndResultType | Trait::SameTypeOperands => ("type", |a, b| a == b),

@@ -78,8 +78,9 @@ impl Op {
     }
 
     /// Whether the op claims this trait.
+    #[inline]
     pub fn has(self, wanted: Trait) -> bool {
-        self.traits().any(|claimed| claimed == wanted)
+        self.info().traits.iter().any(|group| group.iter().any(|claimed| *claimed == wanted))
     }
 
     /// Whether this is `for`, `while` or `loop`.

@@ -13,7 +13,7 @@ pub use versions::to_versioned;
 use crate::{Id, Kernel, Region, Variable};
 
 /// Visits every use and definition, in the order of the text.
-fn visit_variables(region: &mut Region, visit: &mut impl FnMut(&mut Variable)) {
+pub fn visit_variables(region: &mut Region, visit: &mut impl FnMut(&mut Variable)) {
     region.arguments.iter_mut().for_each(&mut *visit);
     for instruction in &mut region.body {
         instruction.results.iter_mut().chain(&mut instruction.operands).for_each(&mut *visit);

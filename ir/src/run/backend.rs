@@ -18,6 +18,11 @@ pub trait Backend: Sync {
     fn run(&self, kernel: VerifiedKernel<'_>, launch: Launch<'_>) -> Result<Outcome, Error> {
         self.prepare(kernel)?.launch(launch)
     }
+
+    /// As [`Self::run`] for each of `jobs`, in order. A compiler may take them all at once, which is faster.
+    fn run_all(&self, jobs: Vec<(VerifiedKernel<'_>, Launch<'_>)>) -> Vec<Result<Outcome, Error>> {
+        jobs.into_iter().map(|(kernel, launch)| self.run(kernel, launch)).collect()
+    }
 }
 
 /// A kernel that is ready to launch, any number of times and from any thread.

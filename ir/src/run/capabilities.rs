@@ -79,7 +79,8 @@ impl Capabilities {
         self.ulp_bounds.iter().find(|bound| (bound.op, bound.elem) == (op, elem)).map(|bound| bound.ulps)
     }
 
-    pub(super) fn has_shape_of(&self, ty: Type) -> bool {
+    /// Whether it has vectors as wide as `ty`, and packed types if that is one.
+    pub fn has_shape_of(&self, ty: Type) -> bool {
         ty.width() <= self.widest_vector && (self.has_packed_types || ty.storage().packing_factor() == 1)
     }
 

@@ -15,7 +15,7 @@ use alloc::vec::Vec;
 use hashbrown::HashMap;
 use refcube_ir::op::Effect;
 use refcube_ir::{
-    Attribute, ElemType, Instruction, Kernel, Location, Module, Op, Variable, VariableKind, printf,
+    Attribute, Builtin, ElemType, Instruction, Kernel, Location, Module, Op, Variable, VariableKind, printf,
 };
 
 use self::control::Open;
@@ -26,7 +26,7 @@ use crate::engine::{Class, Shape};
 use crate::program::{Exit, Tables};
 
 pub fn expand(module: &Module, kernel: &Kernel, settings: Settings) -> (Graph, Tables) {
-    let mut graph = Graph::default();
+    let mut graph = Graph::with_capacity(3 * kernel.names.len());
     let always = graph.value(Class::of(ElemType::Bool));
     let mut expander = Expander {
         module,
@@ -35,8 +35,9 @@ pub fn expand(module: &Module, kernel: &Kernel, settings: Settings) -> (Graph, T
         graph,
         tables: Tables { location: kernel.location, ..Tables::default() },
         values: HashMap::with_capacity(kernel.names.len()),
-        places: HashMap::new(),
-        sources: HashMap::new(),
+        places: HashMap::with_capacity(2 * kernel.body.arguments.len()),
+        sources: HashMap::with_capacity(kernel.names.len()),
+        builtins: [None; _],
         hidden: HashMap::new(),
         open: Open::new(always),
         location: kernel.location,
@@ -75,6 +76,7 @@ struct Expander<'a> {
     values: HashMap<VariableKind, Vals>,
     places: HashMap<VariableKind, Place>,
     sources: HashMap<(Source, u8), Val>,
+    builtins: [Option<Val>; Builtin::ALL.len()],
     /// Arrays that the source does not name, by the op that needs them and its first operand.
     hidden: HashMap<(Op, Variable), Place>,
     open: Open,

@@ -39,6 +39,16 @@ impl Expander<'_> {
     }
 
     pub(super) fn builtin(&mut self, builtin: Builtin) -> Val {
+        if let Some(known) = self.builtins[builtin as usize] {
+            return known;
+        }
+        let block = core::mem::replace(&mut self.open.block, ENTRY);
+        let value = self.derive_builtin(builtin);
+        self.open.block = block;
+        *self.builtins[builtin as usize].insert(value)
+    }
+
+    fn derive_builtin(&mut self, builtin: Builtin) -> Val {
         use ElemType::U32;
         let (family, axis) = builtin.split();
         let elem = builtin.variable(self.index_type()).ty.elem();
