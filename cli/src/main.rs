@@ -26,6 +26,10 @@ enum Command {
     Emit(command::emit::Arguments),
     /// Hold a backend to the conformance suite
     Conform(command::conform::Arguments),
+    /// Hold a backend to the interpreter on random programs
+    Fuzz(command::fuzz::Arguments),
+    /// Make a launch smaller for as long as a command still fails on it
+    Shrink(command::shrink::Arguments),
     /// Run a recorded launch again, and compare the outputs
     Replay(command::replay::Arguments),
     /// Be a backend in a child process, on standard input and output
@@ -46,6 +50,8 @@ fn main() -> ExitCode {
         Command::Test(arguments) => command::test::main(&arguments),
         Command::Emit(arguments) => command::emit::main(&arguments),
         Command::Conform(arguments) => command::conform::main(&arguments),
+        Command::Fuzz(arguments) => command::fuzz::main(&arguments),
+        Command::Shrink(arguments) => command::shrink::main(&arguments),
         Command::Replay(arguments) => command::replay::main(&arguments),
         Command::Serve(arguments) => command::serve::main(&arguments),
         Command::Ops(arguments) => command::ops::main(&arguments),

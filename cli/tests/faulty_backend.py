@@ -23,7 +23,9 @@ for line in sys.stdin:
     elif fault == "skips":
         answer["done"]["buffers"]["out"] = request["launch"]["arguments"]["out"]["buffer"]["data"]
     elif fault == "overruns":
-        data = bytearray(base64.b64decode(answer["done"]["buffers"]["out"]))
-        data[-request["launch"]["arguments"]["out"]["buffer"]["margin"]] ^= 1
-        answer["done"]["buffers"]["out"] = base64.b64encode(data).decode()
+        for name, buffer in answer["done"]["buffers"].items():
+            if name.startswith("out"):
+                data = bytearray(base64.b64decode(buffer))
+                data[-request["launch"]["arguments"][name]["buffer"]["margin"]] ^= 1
+                answer["done"]["buffers"][name] = base64.b64encode(data).decode()
     print(json.dumps(answer), flush=True)

@@ -10,18 +10,29 @@
 //!
 //! [`cargo_test`] makes a test of each case for any [`Backend`](refcube_ir::Backend). One in another language
 //! joins through [`protocol`]. [`agreement`] says when two results are the same.
+//!
+//! To fuzz one, [`generate`] makes programs, [`trial`] runs them, [`shrink`] makes those that fail small, and a
+//! [`campaign`] does all that for days.
 
 pub mod agreement;
 pub mod artifact;
+pub mod campaign;
 pub mod generate;
 mod guard;
 mod harness;
+mod program;
 pub mod protocol;
 pub mod recorded;
 pub mod report;
+pub mod shrink;
+#[cfg(feature = "proptest")]
+pub mod strategy;
 pub mod suite;
+pub mod targets;
+pub mod trial;
 mod verdict;
 
 pub use guard::launch_guarded;
 pub use harness::cargo_test;
+pub use program::Program;
 pub use verdict::{Verdict, judge, judge_case};

@@ -3,7 +3,7 @@
 use refcube_interp::Options;
 use refcube_ir::{Backend, Case, Error, ErrorKind, Expectation, Outcome, Values, VerifiedKernel};
 
-use crate::agreement::{Reference, Terms};
+use crate::agreement::{Reference, Terms, derived_ulps};
 use crate::launch_guarded;
 use crate::suite::Entry;
 
@@ -53,6 +53,7 @@ pub fn judge_case(
         .expectations
         .iter()
         .find_map(|it| if let Expectation::Buffer { tolerance, .. } = it { *tolerance } else { None });
+    let ulps = ulps.or_else(|| derived_ulps(&kernel, &device.capabilities));
     let terms = Terms { tolerance, ulps, is_order_free: true };
     let reference = match Reference::new(options, kernel, &values, &[&device.capabilities], terms) {
         Err(refusal) if refusal.kind() == ErrorKind::Unsupported => {

@@ -6,20 +6,23 @@ use std::time::Instant;
 
 use cudarc::driver::sys::{self, CUdevice_attribute::*, CUevent_flags, CUfunction_attribute};
 use cudarc::driver::{
-    CudaContext, CudaFunction, CudaSlice, DevicePtr, DriverError, LaunchConfig, PushKernelArg,
+    CudaContext, CudaFunction, CudaModule, DevicePtr, DriverError, LaunchConfig, PushKernelArg,
 };
 use cudarc::nvrtc::Ptx;
 use refcube_ir::{
-    Argument, Backend, Binding, Bytes, DeviceInfo, DeviceNativeOperationId, DeviceStatus, DeviceType,
+    Argument, Backend, Binding, Buffer, Bytes, DeviceInfo, DeviceNativeOperationId, DeviceStatus, DeviceType,
     ElemType, Error, Interface, Launch, Location, Op, Outcome, OwnedNativeOperationId, Prepared, Timing,
     VariableKind, VerifiedKernel,
 };
 
 use crate::print::{LOG_WORDS, format_log};
-use crate::{Emitted, device, emit, nvrtc};
+use crate::{Emitted, device, emit, emit_all, nvrtc};
 
 const COMPILE: DeviceNativeOperationId = DeviceNativeOperationId::new("cuda.nvrtc.compile").unwrap();
 const LAUNCH: DeviceNativeOperationId = DeviceNativeOperationId::new("cuda.launch").unwrap();
+
+/// Up to this many bytes, a launch's buffers cross to the GPU and back as one.
+const MOST_STAGED: usize = 1 << 20;
 
 /// Runs kernels on an NVIDIA GPU.
 pub struct Cuda {
@@ -91,14 +94,26 @@ impl Cuda {
         emitted: Emitted,
     ) -> Result<Box<dyn Prepared>, Error> {
         self.device.check_kernel(kernel)?;
+        let (module, compile_seconds) = self.compile(&emitted.source)?;
+        self.load(&module, kernel, emitted, compile_seconds)
+    }
+
+    /// With the seconds that NVRTC took.
+    fn compile(&self, source: &str) -> Result<(Arc<CudaModule>, f64), Error> {
         let start = Instant::now();
-        let cubin = nvrtc::compile(&emitted.source, self.compute_capability)?;
-        let compile_seconds = start.elapsed().as_secs_f64();
-        let function = self
-            .context
-            .load_module(Ptx::from_binary(cubin))
-            .and_then(|it| it.load_function(&emitted.entry))
-            .map_err(failed)?;
+        let (cubin, seconds) =
+            (nvrtc::compile(source, self.compute_capability)?, start.elapsed().as_secs_f64());
+        Ok((self.context.load_module(Ptx::from_binary(cubin)).map_err(failed)?, seconds))
+    }
+
+    fn load(
+        &self,
+        module: &Arc<CudaModule>,
+        kernel: VerifiedKernel<'_>,
+        emitted: Emitted,
+        compile_seconds: f64,
+    ) -> Result<Box<dyn Prepared>, Error> {
+        let function = module.load_function(&emitted.entry).map_err(failed)?;
         let most_shared = CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
         function.set_attribute(most_shared, emitted.shared_bytes as i32).map_err(failed)?;
         let (context, device, interface) =
@@ -114,6 +129,20 @@ impl Backend for Cuda {
 
     fn prepare(&self, kernel: VerifiedKernel<'_>) -> Result<Box<dyn Prepared>, Error> {
         self.prepare_emitted(kernel, emit(kernel))
+    }
+
+    fn run_all(&self, jobs: Vec<(VerifiedKernel<'_>, Launch<'_>)>) -> Vec<Result<Outcome, Error>> {
+        let (source, emitted) = emit_all(&jobs.iter().map(|(kernel, _)| *kernel).collect::<Vec<_>>());
+        let (compiled, count) = (self.compile(&source), jobs.len() as f64);
+        let run = |((kernel, launch), emitted)| match &compiled {
+            Ok((module, seconds)) => {
+                self.device.check_kernel(kernel)?;
+                self.load(module, kernel, emitted, seconds / count)?.launch(launch)
+            }
+            // One kernel that does not compile must not fail the others.
+            Err(_) => self.run(kernel, launch),
+        };
+        jobs.into_iter().zip(emitted).map(run).collect()
     }
 }
 
@@ -160,27 +189,49 @@ impl Compiled {
 
     fn run(&self, mut launch: Launch<'_>, bindings: &[Binding]) -> Result<Outcome, DriverError> {
         let (stream, start) = (self.context.default_stream(), Instant::now());
-        let upload = |(_, argument): &(&str, Argument)| match argument {
-            Argument::Buffer(buffer) if !buffer.bytes.get().is_empty() => {
-                stream.clone_htod(buffer.bytes.get()).map(Some)
-            }
-            _ => Ok(None),
+        let metadata: Vec<u8> = self.metadata(bindings).iter().flat_map(|word| word.to_le_bytes()).collect();
+        let sizes = launch
+            .arguments
+            .iter()
+            .map(|(_, argument)| if let Argument::Buffer(it) = argument { it.bytes.get().len() } else { 0 });
+        let mut end = 0;
+        let mut place = |size: usize| {
+            let start = usize::next_multiple_of(end, 256);
+            end = start + size;
+            start..end
         };
-        let copies: Vec<Option<CudaSlice<u8>>> =
-            launch.arguments.iter().map(upload).collect::<Result<_, _>>()?;
-        let metadata = stream.clone_htod(&self.metadata(bindings))?;
+        // One allocation holds everything, since a small launch is otherwise mostly calls to the driver.
+        let (places, metadata_place): (Vec<_>, _) = (sizes.map(&mut place).collect(), place(metadata.len()));
+        let mut memory = stream.alloc_zeros::<u8>(end)?;
+        let sources = launch
+            .arguments
+            .iter()
+            .map(|(_, argument)| if let Argument::Buffer(it) = argument { it.bytes.get() } else { &[] });
+        let parts = sources
+            .zip(&places)
+            .chain([(&*metadata, &metadata_place)])
+            .filter(|(bytes, _)| !bytes.is_empty());
+        let mut staged = vec![0; if end <= MOST_STAGED { end } else { 0 }];
+        for (bytes, place) in parts {
+            match staged.get_mut(place.clone()) {
+                Some(room) => room.copy_from_slice(bytes),
+                None => stream.memcpy_htod(bytes, &mut memory.slice_mut(place.clone()))?,
+            }
+        }
+        if !staged.is_empty() {
+            stream.memcpy_htod(&staged, &mut memory)?;
+        }
         let log = stream.alloc_zeros::<u64>(if self.emitted.formats.is_empty() { 1 } else { LOG_WORDS })?;
         // The driver reads as many bytes of each word as its parameter takes, and they are little-endian.
+        let base = memory.device_ptr(&stream).0;
         let word = |binding: &Binding| match binding {
             Binding::Scalar(bits) => *bits,
-            Binding::Memory { argument, bytes, .. } => {
-                copies[*argument].as_ref().map_or(0, |it| it.device_ptr(&stream).0) + bytes.start as u64
-            }
+            Binding::Memory { argument, bytes, .. } => base + (places[*argument].start + bytes.start) as u64,
         };
         let words: Vec<u64> = bindings
             .iter()
             .map(word)
-            .chain([metadata.device_ptr(&stream).0, log.device_ptr(&stream).0])
+            .chain([base + metadata_place.start as u64, log.device_ptr(&stream).0])
             .collect();
         stream.synchronize()?;
         let upload_seconds = start.elapsed().as_secs_f64();
@@ -202,14 +253,21 @@ impl Compiled {
             .map_or(0.0, |ms| f64::from(ms) / 1e3);
 
         let start = Instant::now();
-        for ((_, argument), copy) in launch.arguments.iter_mut().zip(&copies) {
-            if let (Argument::Buffer(buffer), Some(copy)) = (argument, copy)
-                && let Bytes::Writable(bytes) = &mut buffer.bytes
-            {
-                stream.memcpy_dtoh(copy, &mut **bytes)?;
+        if !staged.is_empty() {
+            stream.memcpy_dtoh(&memory, &mut staged)?;
+            stream.synchronize()?;
+        }
+        for ((_, argument), place) in
+            launch.arguments.iter_mut().zip(places).filter(|(_, place)| !place.is_empty())
+        {
+            if let Argument::Buffer(Buffer { bytes: Bytes::Writable(bytes), .. }) = argument {
+                match staged.get(place.clone()) {
+                    Some(copy) => bytes.copy_from_slice(copy),
+                    None => stream.memcpy_dtoh(&memory.slice(place), &mut **bytes)?,
+                }
             }
         }
-        let log = stream.clone_dtoh(&log)?;
+        let log = if self.emitted.formats.is_empty() { vec![0] } else { stream.clone_dtoh(&log)? };
         stream.synchronize()?;
         for (binding, (_, param)) in bindings.iter().zip(&self.interface.params) {
             if matches!(param.kind, VariableKind::GlobalOutputArray(_)) {

@@ -21,5 +21,5 @@ mod nvrtc;
 mod print;
 
 pub use driver::Cuda;
-pub use emit::{Emitted, emit};
+pub use emit::{Emitted, emit, emit_all};
 pub use nvrtc::compile;

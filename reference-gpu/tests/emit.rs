@@ -38,21 +38,21 @@ fn a_users_text_stays_text() {
 #[test]
 #[ignore = "needs NVRTC 13 on the library path"]
 fn nvrtc_compiles_the_whole_suite() {
-    let compile = |name: String, document: Document| {
-        refcube_gpu::compile(&emit(&document).source, (9, 0))
-            .err()
-            .map(|why| format!("{name}: {}", why.message()))
+    let mut documents: Vec<_> =
+        suite::entries().into_iter().map(|entry| entry.document(32).unwrap()).collect();
+    documents.extend((0..200).map(|seed| generate::document(seed, false)));
+    let compile =
+        |source: &str| refcube_gpu::compile(source, (9, 0)).err().map(|why| why.message().to_owned());
+    let together = |batch: &[Document]| {
+        let kernels: Vec<_> = batch.iter().flat_map(|document| document.module.kernels()).collect();
+        compile(&refcube_gpu::emit_all(&kernels).0)
     };
-    let filter = std::env::var("REFCUBE_FILTER").unwrap_or_default();
-    let entries = suite::entries().into_par_iter().filter(|entry| entry.name.contains(&filter));
-    let mut errors: Vec<String> =
-        entries.filter_map(|entry| compile(entry.name.clone(), entry.document(32).unwrap())).collect();
+    let mut errors: Vec<String> = documents.par_chunks(64).filter_map(together).collect();
+    // Alone, a kernel has only the helpers that it asks for.
+    documents.push(Document::parse("k.cube", AWKWARD).unwrap());
     errors.par_extend(
-        (0..40)
-            .into_par_iter()
-            .filter_map(|seed| compile(format!("seed {seed}"), generate::document(seed, false))),
+        documents.par_iter().rev().step_by(40).filter_map(|document| compile(&emit(document).source)),
     );
-    errors.extend(compile("awkward names".into(), Document::parse("k.cube", AWKWARD).unwrap()));
     assert!(
         errors.is_empty(),
         "{} do not compile:\n{}",

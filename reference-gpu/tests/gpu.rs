@@ -1,40 +1,45 @@
-//! On a real GPU. `refcube conform --backend cuda` runs the suite there.
+//! The interpreter against a real GPU. `PROPTEST_CASES` says on how many programs.
 
-use rayon::prelude::*;
-use refcube_conformance::agreement::{Reference, Terms};
-use refcube_conformance::{generate, launch_guarded};
-use refcube_ir::{Backend, Values};
+use proptest::prelude::*;
+use proptest::test_runner::TestRunner;
+use refcube_conformance::generate::{Generator, Settings};
+use refcube_conformance::strategy;
+use refcube_conformance::trial::{Fate, try_one};
+use refcube_gpu::Cuda;
+use refcube_ir::Backend;
+
+fn assert_gpu_agrees(ops: u32, mutates: bool) {
+    let cuda = Cuda::new().unwrap();
+    let generator = Generator::new(cuda.device(), Settings { ops, ..Settings::default() }).unwrap();
+    let config =
+        ProptestConfig { failure_persistence: None, max_shrink_iters: 2000, ..ProptestConfig::default() };
+    let result = TestRunner::new(config).run(
+        &(strategy::programs(generator.clone()), any::<u64>().no_shrink()),
+        |(program, seed)| {
+            let program =
+                if mutates { generator.mutant(&program, seed).expect("CUDA has every op") } else { program };
+            prop_assert_eq!(try_one(&cuda, Default::default(), &program), Fate::Agreed);
+
+            Ok(())
+        },
+    );
+    result.unwrap_or_else(|failure| panic!("{failure}"));
+}
 
 #[test]
 #[ignore = "needs a GPU"]
-fn random_kernels_agree_with_the_interpreter() {
-    let cuda = refcube_gpu::Cuda::new().unwrap();
-    let compare = |seed| {
-        let document = generate::document(seed, false);
-        let kernel = document.module.kernel("random").unwrap();
-        let mut values = Values {
-            plane_dim: Some(32),
-            ..document.cases[0].values(&kernel, |_, _, _| unreachable!()).unwrap()
-        };
-        let reference = Reference::new(
-            Default::default(),
-            kernel,
-            &values,
-            &[&cuda.device().capabilities],
-            Terms::default(),
-        )
-        .unwrap();
-        assert!(!reference.outcome.has_fault());
-        _ = launch_guarded(&*cuda.prepare(kernel).unwrap(), &kernel, &mut values).unwrap();
-        (seed, reference.compare(&values, ""))
-    };
-    let comparisons: Vec<_> = (0..1000).into_par_iter().map(compare).collect();
-    let conclusive = comparisons.iter().filter(|(_, it)| it.inconclusive.is_none()).count();
-    let mismatches: Vec<_> = comparisons
-        .iter()
-        .filter(|(_, it)| it.is_mismatch())
-        .map(|(seed, it)| format!("seed {seed}: {it}"))
-        .collect();
-    println!("{conclusive} of {} were conclusive", comparisons.len());
-    assert!(mismatches.is_empty() && conclusive > 300, "{}", mismatches.join("\n"));
+fn on_small_programs() {
+    assert_gpu_agrees(20, false);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn on_large_programs() {
+    assert_gpu_agrees(200, false);
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn on_rewritten_programs() {
+    assert_gpu_agrees(100, true);
 }

@@ -4,9 +4,11 @@
 //! inexact op leaves unwritten just the elements which such an op reaches, and reports each branch or index
 //! that one decides.
 
+use std::collections::HashSet;
+
 use refcube_ir::op::{Accuracy, Effect};
 use refcube_ir::{
-    Capabilities, ConstantScalarValue, ElemType, Error, Instruction, Location, Op, Type, Variable,
+    Capabilities, ConstantScalarValue, ElemType, Error, Instruction, Kernel, Location, Op, Type, Variable,
     VariableKind, Verified, VerifiedKernel,
 };
 
@@ -28,6 +30,19 @@ struct Marker<'a> {
 }
 
 impl Doubt {
+    /// The doubt in one op's result on a backend, whatever its operands. `has_product` is whether the kernel
+    /// multiplies floats anywhere.
+    pub fn of(op: Op, elem: ElemType, backend: &Capabilities, has_product: bool) -> Option<Self> {
+        let is_unbounded = match op.info().accuracy {
+            _ if !elem.is_float() => false,
+            Accuracy::MatrixModel => !backend.has_hopper_matrices,
+            Accuracy::Ordered if op.info().effect != Effect::Write => {
+                !backend.keeps_sum_order || backend.contracts
+            }
+            _ => matches!(op, Op::Add | Op::Sub) && has_product && backend.contracts,
+        };
+        is_unbounded.then_some(Self::Unbounded).or(backend.ulps(op, elem).map(|_| Self::Bounded))
+    }
     /// `None` if the kernel has nothing in this kind of doubt.
     pub fn instrument(
         self,
@@ -49,16 +64,8 @@ impl Doubt {
                 let contention = contended
                     .get(&instruction.location)
                     .filter(|_| op.name().starts_with("atomic") || op == Op::UniformLoad);
-                let is_inexact = match (self, info.accuracy) {
-                    (Self::Bounded, _) => any(&|it| it.ulps(op, elem).is_some()),
-                    _ if contention.is_some() => true,
-                    _ if !elem.is_float() => false,
-                    (_, Accuracy::MatrixModel) => any(&|it| !it.has_hopper_matrices),
-                    (_, Accuracy::Ordered) if info.effect != Effect::Write => {
-                        any(&|it| !it.keeps_sum_order || it.contracts)
-                    }
-                    _ => matches!(op, Op::Add | Op::Sub) && has_product && any(&|it| it.contracts),
-                };
+                let is_inexact = (self == Self::Unbounded && contention.is_some())
+                    || any(&|it| Self::of(op, elem, it, has_product) == Some(self));
                 // Integer sums, extremes and bit ops leave the same in memory in any order among themselves.
                 let replaces = matches!(op, Op::AtomicStore | Op::AtomicExchange | Op::AtomicCompareExchange);
                 let commutes = !(replaces || elem.is_float() && info.accuracy == Accuracy::Ordered);
@@ -177,4 +184,23 @@ impl Marker<'_> {
         let marked = if is_inexact { self.doubt(exact, None) } else { self.doubt_subnormal(exact) };
         self.out.push(Instruction::new(Op::Copy, vec![marked], vec![result], self.location));
     }
+}
+
+/// The bound on every output that is not exact, if each is one op's result and nothing reads it again.
+pub fn derived_ulps(kernel: &Kernel, backend: &Capabilities) -> Option<u32> {
+    let (mut most, mut in_doubt, mut is_direct) = (None, HashSet::new(), true);
+    kernel.body.walk(&mut |Instruction { op, operands, results, .. }| {
+        if let Some(ulps) = operands.first().and_then(|first| backend.ulps(*op, first.ty.elem())) {
+            most = most.max(Some(ulps));
+            in_doubt.extend(results);
+        }
+        if *op == Op::Store && in_doubt.contains(&operands[2]) {
+            is_direct &= operands[0].is_buffer();
+            in_doubt.insert(&operands[0]);
+        }
+    });
+    kernel.body.walk(&mut |it| {
+        is_direct &= it.op == Op::Store || !it.operands.iter().any(|it| in_doubt.contains(it))
+    });
+    most.filter(|_| is_direct)
 }

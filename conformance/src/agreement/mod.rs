@@ -13,7 +13,7 @@ use refcube_ir::{
     Backend, Capabilities, Error, FindingKind, Given, Outcome, Tolerance, Values, VerifiedKernel,
 };
 
-use self::doubt::Doubt;
+pub(crate) use self::doubt::{Doubt, derived_ulps};
 use self::usage::Usage;
 
 /// What is known about a launch besides its kernel and values.
@@ -143,4 +143,15 @@ impl Reference {
         }
         comparison
     }
+}
+
+/// Whether two runs left the same in every buffer, with any NaN equal to any other, and printed the same.
+pub fn same_results((a, a_outcome): &(Values, Outcome), (b, b_outcome): &(Values, Outcome)) -> bool {
+    let same = |(name, _): &(String, Given)| match (a.tensor(name), b.tensor(name)) {
+        (Some(a), Some(b)) => {
+            a.bytes() == b.bytes() || a.values().zip(b.values()).all(|(a, b)| Tolerance::accepts(None, a, b))
+        }
+        (a, b) => a.is_none() && b.is_none(),
+    };
+    a.arguments.iter().all(same) && a_outcome.printed == b_outcome.printed
 }

@@ -20,6 +20,7 @@ const MOST_EXTRA_BYTES: u64 = 128 << 20;
 pub struct ChildBackend {
     pool: Arc<Pool>,
     device: DeviceInfo,
+    takes_batches: bool,
 }
 
 struct Pool {
@@ -102,22 +103,28 @@ impl Worker {
     }
 }
 
+fn wrong_answer(why: String) -> Error {
+    Error::failed(format!("the backend's answer is wrong: {why}"))
+}
+
 impl Pool {
     /// Only a child whose answer `accept` takes is used again.
     fn ask<T>(
         &self,
         launch: Option<Job>,
+        launches: Vec<Job>,
         accept: impl FnOnce(Answer) -> Result<T, String>,
     ) -> Result<T, Error> {
         let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
         let mut worker = idle.map_or_else(|| Worker::start(&self.command), Ok)?;
-        let accepted =
-            match worker.ask(&Request { protocol: VERSION, launch }, self.timeout).map_err(Error::failed)? {
-                Answer::Unsupported(why) => Err(Error::unsupported(why)),
-                Answer::Error(why) => return Err(Error::failed(format!("the backend failed: {why}"))),
-                answer => Ok(accept(answer)
-                    .map_err(|why| Error::failed(format!("the backend's answer is wrong: {why}")))?),
-            };
+        let accepted = match worker
+            .ask(&Request { protocol: VERSION, launch, launches }, self.timeout)
+            .map_err(Error::failed)?
+        {
+            Answer::Unsupported(why) => Err(Error::unsupported(why)),
+            Answer::Error(why) => return Err(Error::failed(format!("the backend failed: {why}"))),
+            answer => Ok(accept(answer).map_err(wrong_answer)?),
+        };
         self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(worker);
         accepted
     }
@@ -130,11 +137,11 @@ impl ChildBackend {
             return Err(Error::invalid("the backend's command is empty"));
         }
         let pool = Arc::new(Pool { command, timeout, idle: Mutex::default() });
-        let device = pool.ask(None, |answer| match answer {
-            Answer::Description { protocol: VERSION, device }
+        let (device, takes_batches) = pool.ask(None, Vec::new(), |answer| match answer {
+            Answer::Description { protocol: VERSION, device, takes_batches }
                 if (1..=refcube_ir::limits::PLANE_DIM).contains(&device.plane_dim) =>
             {
-                Ok(device)
+                Ok((device, takes_batches))
             }
             Answer::Description { protocol: VERSION, .. } => Err("a plane has 1 to 64 units".into()),
             Answer::Description { protocol, .. } => {
@@ -142,7 +149,7 @@ impl ChildBackend {
             }
             _ => Err("expected its description".into()),
         })?;
-        Ok(Self { pool, device })
+        Ok(Self { pool, device, takes_batches })
     }
 
     /// As [`Self::new`], from a command that is split into words as a shell would. No shell runs it.
@@ -171,6 +178,31 @@ impl Backend for ChildBackend {
             native_operations: Mutex::default(),
         }))
     }
+
+    fn run_all(&self, mut jobs: Vec<(VerifiedKernel<'_>, Launch<'_>)>) -> Vec<Result<Outcome, Error>> {
+        let mut answers = Vec::new();
+        if self.takes_batches && jobs.len() > 1 {
+            jobs.iter_mut().for_each(|(_, launch)| _ = launch.plane_dim.get_or_insert(self.device.plane_dim));
+            let batch = jobs.iter().map(|(kernel, launch)| Job::of(*kernel, launch)).collect();
+            _ = self.pool.ask(None, batch, |answer| {
+                let Answer::Batch(all) = answer else { return Err("expected `batch`".into()) };
+                answers = all;
+                // An error may have spoilt the child for all that came after it.
+                answers
+                    .iter()
+                    .all(|it| matches!(it, Answer::Done(_)))
+                    .then_some(())
+                    .ok_or("a launch failed".into())
+            });
+        }
+        // Whatever a batch has not done runs alone, so that a crash or a hang is laid to the right launch.
+        let mut answers = answers.into_iter();
+        let finish = |(kernel, launch)| match answers.next() {
+            Some(Answer::Done(results)) => results.deliver(launch).map_err(wrong_answer),
+            _ => self.run(kernel, launch),
+        };
+        jobs.into_iter().map(finish).collect()
+    }
 }
 
 struct Remote {
@@ -186,7 +218,7 @@ impl Prepared for Remote {
     fn launch(&self, mut launch: Launch<'_>) -> Result<Outcome, Error> {
         self.interface.bind(&launch, &self.device)?;
         launch.plane_dim.get_or_insert(self.device.plane_dim);
-        self.pool.ask(Some(Job::new(self.module.clone(), &launch)), |answer| {
+        self.pool.ask(Some(Job::new(self.module.clone(), &launch)), Vec::new(), |answer| {
             let Answer::Done(results) = answer else { return Err("expected `done`".into()) };
             self.native_operations
                 .lock()

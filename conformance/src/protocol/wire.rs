@@ -15,15 +15,24 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 #[derive(Serialize, Deserialize)]
 pub struct Request {
     pub protocol: u32,
-    /// Without one, the request is for the child's description.
+    /// Without any, the request is for the child's description.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub launch: Option<Job>,
+    /// Only for a child that `takes_batches`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub launches: Vec<Job>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
-    Description { protocol: u32, device: DeviceInfo },
+    Description {
+        protocol: u32,
+        device: DeviceInfo,
+        #[serde(default)]
+        takes_batches: bool,
+    },
+    Batch(Vec<Answer>),
     Done(Results),
     Unsupported(String),
     Error(String),
@@ -132,46 +141,49 @@ impl Job {
         }
     }
 
-    /// Lends the arguments to `run`, and collects what it leaves in them.
-    pub fn run(mut self, run: impl FnOnce(Launch<'_>) -> Result<Outcome, Error>) -> Result<Results, Error> {
-        let set = |wire: &Wire| {
-            if let Wire::Buffer { data, unwritten, .. } = wire {
-                set_of(unwritten, data.0.len())
-            } else {
-                BitSet::default()
-            }
+    /// Which bytes of each argument are unwritten, for a launch to keep up to date.
+    pub fn unwritten(&self) -> Vec<BitSet> {
+        let set = |wire: &Wire| match wire {
+            Wire::Buffer { data, unwritten, .. } => set_of(unwritten, data.0.len()),
+            _ => BitSet::default(),
         };
-        let mut sets: Vec<BitSet> = self.arguments.values().map(set).collect();
-        let mut launch = Launch { plane_dim: self.plane_dim, ..Launch::new(self.cubes, self.cube_dim) };
-        for ((name, wire), unwritten) in self.arguments.iter_mut().zip(&mut sets) {
-            launch.arguments.push((
-                name,
-                match wire {
-                    Wire::Scalar(value) => Argument::Scalar(*value),
-                    Wire::Alias { of, elements } => Argument::Alias { of, elements: elements.clone() },
-                    Wire::Buffer { elem, data, margin, shape, strides, .. } => {
-                        let bytes = Bytes::Writable(&mut data.0);
-                        Argument::Buffer(Buffer {
-                            elem: *elem,
-                            bytes,
-                            shape,
-                            strides,
-                            unwritten: Some(unwritten),
-                            margin: *margin,
-                        })
-                    }
-                },
-            ));
-        }
-        let Outcome { findings, printed, timings } = run(launch)?;
+        self.arguments.values().map(set).collect()
+    }
+
+    /// Lends the arguments.
+    pub fn launch<'a>(&'a mut self, unwritten: &'a mut [BitSet]) -> Launch<'a> {
+        let lend = |((name, wire), unwritten): ((&'a String, &'a mut Wire), &'a mut BitSet)| {
+            let argument = match wire {
+                Wire::Scalar(value) => Argument::Scalar(*value),
+                Wire::Alias { of, elements } => Argument::Alias { of, elements: elements.clone() },
+                Wire::Buffer { elem, data, margin, shape, strides, .. } => {
+                    let (bytes, unwritten) = (Bytes::Writable(&mut data.0), Some(unwritten));
+                    Argument::Buffer(Buffer {
+                        elem: *elem,
+                        bytes,
+                        shape,
+                        strides,
+                        unwritten,
+                        margin: *margin,
+                    })
+                }
+            };
+            (name.as_str(), argument)
+        };
+        let arguments = self.arguments.iter_mut().zip(unwritten).map(lend).collect();
+        Launch { cubes: self.cubes, cube_dim: self.cube_dim, plane_dim: self.plane_dim, arguments }
+    }
+
+    /// Collects what a launch has left in the arguments.
+    pub fn results(self, unwritten: &[BitSet], Outcome { findings, printed, timings }: Outcome) -> Results {
         let mut results = Results { printed, findings, timings, ..Results::default() };
-        for ((name, wire), unwritten) in self.arguments.into_iter().zip(sets) {
+        for ((name, wire), unwritten) in self.arguments.into_iter().zip(unwritten) {
             if let Wire::Buffer { data, .. } = wire {
                 results.unwritten.insert(name.clone(), unwritten.runs());
                 results.buffers.insert(name, data);
             }
         }
-        Ok(results)
+        results
     }
 
     /// The arguments, owned. Each buffer must be dense and have no guard band.

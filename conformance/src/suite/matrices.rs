@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use refcube_ir::ElemType::{self, *};
-use refcube_ir::{Case, ConstantScalarValue, Data, Document, Error, Fill};
+use refcube_ir::{Case, ConstantScalarValue, Data, Document, Error, Fill, MatrixProduct};
 
 use super::edges;
 
@@ -28,18 +28,26 @@ pub struct Product {
     range: Range,
 }
 
-pub fn products() -> Vec<Product> {
+/// Every model's types, at several shapes.
+pub fn kinds() -> Vec<MatrixProduct> {
     let floats = [[F16, F16, F32], [F16, F16, F16], [BF16, BF16, F32], [TF32, TF32, F32], [F64, F64, F64]];
-    let mut products = Vec::new();
     let fp8 = [[E4M3, E4M3, F32], [E5M2, E5M2, F32], [E4M3, E5M2, F32]];
-    for types in floats.into_iter().chain(fp8).chain([[I8, I8, I32], [U8, I8, I32], [U8, U8, I32]]) {
-        for shape in [[16, 16, 16], [32, 8, 16], [8, 32, 16], [16, 8, 8], [16, 8, 32], [8, 8, 4]] {
-            let ranges = [Range::Wide, Range::Ordinary, Range::Tiny, Range::Special];
-            let count = if types[0].is_int() { 1 } else { ranges.len() };
-            products.extend(ranges[..count].iter().map(|&range| Product { types, shape, range }));
-        }
-    }
-    products
+    let shapes = [[16, 16, 16], [32, 8, 16], [8, 32, 16], [16, 8, 8], [16, 8, 32], [8, 8, 4]];
+    let all = floats.into_iter().chain(fp8).chain([[I8, I8, I32], [U8, I8, I32], [U8, U8, I32]]);
+    all.flat_map(|types| shapes.map(|shape| MatrixProduct { types, shape })).collect()
+}
+
+pub fn products() -> Vec<Product> {
+    let in_each_range = |MatrixProduct { types, shape }| {
+        let ranges = [Range::Wide, Range::Ordinary, Range::Tiny, Range::Special];
+        let count = if types[0].is_int() { 1 } else { ranges.len() };
+        ranges.into_iter().take(count).map(move |range| Product {
+            types,
+            shape: shape.map(usize::from),
+            range,
+        })
+    };
+    kinds().into_iter().flat_map(in_each_range).collect()
 }
 
 impl Product {

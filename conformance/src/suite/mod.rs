@@ -1,7 +1,7 @@
 //! The cases: those written by hand, and a sweep that the op table drives.
 
 pub mod edges;
-mod matrices;
+pub(crate) mod matrices;
 pub mod sweep;
 
 use std::sync::Arc;

@@ -48,6 +48,9 @@ enum Helpers {
 }
 
 impl Helpers {
+    fn before(helpers: BTreeSet<Self>, source: &str) -> String {
+        helpers.into_iter().flat_map(|it| [it.text(), "\n"]).chain([source]).collect()
+    }
     fn text(self) -> &'static str {
         match self {
             Self::Base => include_str!("../../cuda/base.cuh"),
@@ -61,6 +64,25 @@ impl Helpers {
 
 /// Translates `kernel`.
 pub fn emit(kernel: VerifiedKernel<'_>) -> Emitted {
+    let (helpers, emitted) = function(kernel, format!("refcube_{}", identifier(&kernel.name)));
+    Emitted { source: Helpers::before(helpers, &emitted.source), ..emitted }
+}
+
+/// Translates several kernels to one translation unit, which compiles faster than each alone. It comes first; the
+/// `source` of each kernel is only its own part of that.
+pub fn emit_all(kernels: &[VerifiedKernel<'_>]) -> (String, Vec<Emitted>) {
+    let (mut helpers, mut source, mut all) = (BTreeSet::new(), String::new(), Vec::new());
+    for (number, &kernel) in kernels.iter().enumerate() {
+        let (needed, emitted) = function(kernel, format!("refcube_{number}_{}", identifier(&kernel.name)));
+        _ = writeln!(source, "namespace kernel{number} {{\n{}}}", emitted.source);
+        helpers.extend(needed);
+        all.push(emitted);
+    }
+    (Helpers::before(helpers, &source), all)
+}
+
+/// The kernel without the helpers that it needs.
+fn function(kernel: VerifiedKernel<'_>, entry: String) -> (BTreeSet<Helpers>, Emitted) {
     let (mut helpers, mut sees_bits, mut has_plane_ops) = (BTreeSet::from([Helpers::Base]), false, false);
     let mut note = |variable: &Variable| {
         helpers.extend(scalar::is_narrow(variable.ty.elem()).then_some(Helpers::Narrow));
@@ -78,19 +100,13 @@ pub fn emit(kernel: VerifiedKernel<'_>) -> Emitted {
     });
     helpers.extend(has_plane_ops.then_some(Helpers::Plane));
 
-    let entry = format!("refcube_{}", identifier(&kernel.name));
     let (globals, body, depth, arrays) = Default::default();
     let out = Emitted { entry, ..Emitted::default() };
     let mut emitter =
         Emitter { kernel, out, globals, body, depth, arrays, flow: Flow::new(has_plane_ops), sees_bits };
     emitter.function();
     let Emitter { out, globals, body, .. } = emitter;
-    let parts = helpers
-        .into_iter()
-        .map(|helpers| helpers.text())
-        .chain(globals.iter().map(String::as_str))
-        .chain([&*body]);
-    Emitted { source: parts.collect::<Vec<_>>().join("\n"), ..out }
+    (helpers, Emitted { source: Vec::from_iter(globals.into_iter().chain([body])).join("\n"), ..out })
 }
 
 struct Emitter<'a> {
