@@ -12,6 +12,8 @@ typedef double f64;
 typedef u8 boolean;
 
 #define HELPER __device__ __forceinline__
+// For what is so long that a copy at each use would be most of the time to compile.
+#define CALLED static __device__ __noinline__
 
 constexpr __device__ int alignment(int size) { return (size & -size) < 16 ? size & -size : 16; }
 template <class T, int N> struct alignas(alignment(sizeof(T) * N)) vec { T e[N]; };
@@ -34,6 +36,10 @@ template <class T> using raw = typename sized<sizeof(T)>::type;
 template <class T> constexpr __device__ bool is_signed() { return (T)-1 < 0; }
 template <class T> constexpr __device__ T most() { return (T)((raw<T>)-1 >> is_signed<T>()); }
 template <class T> constexpr __device__ T least() { return (T)~most<T>(); }
+// ptxas negates 16 bits in 32, and takes -(-32768) for positive. So no 16-bit arithmetic may reach it.
+HELPER u32 opaque(u32 x) { asm("" : "+r"(x)); return x; }
+// It takes the result of abs for one that is not negative too, so it must not see that either.
+template <class T> HELPER T magnitude(T x) { u64 sign = (i32)opaque(x < 0 ? -1 : 0); return (T)(((u64)x ^ sign) - sign); }
 template <class T> HELPER T quotient(T a, T b) { return b == 0 || (is_signed<T>() && a == least<T>() && b == (T)-1) ? a : a / b; }
 template <class T> HELPER T modulus(T a, T b) { return b == 0 || (is_signed<T>() && b == (T)-1) ? 0 : a % b; }
 template <class T> HELPER bool rounded_up(T a, T b) { return modulus(a, b) != 0 && (a < 0) != (b < 0); }
@@ -49,7 +55,8 @@ template <class To, class From> HELPER To clamp_int(From x) {
     return x < 0 ? ((i64)x < (i64)least<To>() ? least<To>() : (To)x) : ((u64)x > (u64)most<To>() ? most<To>() : (To)x);
 }
 HELPER i32 dp4a(i32 a, i32 b, i32 c) { i32 r; asm("dp4a.s32.s32 %0, %1, %2, %3;" : "=r"(r) : "r"(a), "r"(b), "r"(c)); return r; }
-template <class To> HELPER To truncate(f64 x) {
+template <class To, class From> HELPER To truncate(From x) {
+    if constexpr (sizeof(From) == 4 && sizeof(To) <= 4) return is_signed<To>() ? clamp_int<To>(__float2int_rz(x)) : clamp_int<To>(__float2uint_rz(x));
     return x != x ? 0 : is_signed<To>() ? clamp_int<To>(__double2ll_rz(x)) : clamp_int<To>(__double2ull_rz(x));
 }
 
@@ -64,7 +71,8 @@ template <> HELPER f32 lesser(f32 a, f32 b) {
 }
 template <class T> HELPER T greater(T a, T b) { return a > b || b != b || (a == b && signbit(b)) ? a : b; }
 template <class T> HELPER T finite(T x, T most) { return fabs(x) > most ? copysign(most, x) : x; }
+template <class T> CALLED T rem(T a, T b) { return fmod(a, b); }
 template <class T> HELPER T rem_floor(T a, T b) {
-    T rest = fmod(a, b);
+    T rest = rem(a, b);
     return rest == 0 ? copysign((T)0, b) : (rest < 0) != (b < 0) ? rest + b : rest;
 }

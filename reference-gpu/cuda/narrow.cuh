@@ -18,15 +18,16 @@ HELPER f32 odd(u64 x) { return sticky(__ull2float_rz(x), __ull2float_rd(x), __ul
 HELPER f32 odd_fma(f32 a, f32 b, f32 c) { return sticky(__fmaf_rz(a, b, c), __fmaf_rd(a, b, c), __fmaf_ru(a, b, c)); }
 
 // For the formats that Hopper has no instruction for: M fraction bits, a least exponent of LEAST.
+// A code's bits, moved up, are an f32 that is too small by a fixed factor, subnormals included.
 template <int M, int LEAST, int SIGN> HELPER f32 decode(u8 b) {
-    int exponent = (b & (SIGN - 1)) >> M, fraction = b & ((1 << M) - 1);
-    f32 magnitude = exponent == 0 ? ldexpf(fraction, LEAST - M) : ldexpf(fraction + (1 << M), LEAST + exponent - 1 - M);
-    return b & SIGN ? -magnitude : magnitude;
+    return bits<f32>((b & (SIGN - 1)) << (23 - M) | (b & SIGN) * (0x80000000u / SIGN)) * bits<f32>((253 + LEAST) << 23);
 }
+// Adding a number whose last place is the format's rounds to that, and leaves the count of such steps in the low bits.
 template <int M, int LEAST, int SIGN> HELPER u8 encode(f32 x) {
     f32 magnitude = fminf(fabsf(x), decode<M, LEAST, SIGN>(SIGN - 1));
-    int exponent = max((int)(bits<u32>(magnitude) >> 23) - 127, LEAST);
-    return (((exponent - LEAST) << M) + (int)rintf(ldexpf(magnitude, M - exponent))) | (x == x && signbit(x) ? SIGN : 0);
+    u32 exponent = max(bits<u32>(magnitude) >> 23, 127u + LEAST), large = (exponent + 23 - M) << 23;
+    u32 steps = bits<u32>(magnitude + bits<f32>(large)) - large;
+    return (((exponent - 127 - LEAST) << M) + steps) | (x == x && signbit(x) ? SIGN : 0);
 }
 
 HELPER f32 wide(f16 x) { f32 r; asm("cvt.f32.f16 %0, %1;" : "=f"(r) : "h"(x.b)); return r; }

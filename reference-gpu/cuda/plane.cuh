@@ -8,6 +8,7 @@ template <class T> HELPER T shuffle(u32 mask, T value, u32 from) {
 
 // Each round, every active unit of a block holds the block's total, so any of them can hand it over.
 template <class T, class Combine> HELPER T plane_total(u32 mask, T value, Combine combine) {
+#pragma unroll 1
     for (u32 size = 1; size < 32; size *= 2) {
         u32 others = mask & (((1u << size) - 1) << ((lane() ^ size) & ~(size - 1)));
         T other = shuffle(mask, value, others ? __ffs(others) - 1 : lane());
@@ -17,7 +18,7 @@ template <class T, class Combine> HELPER T plane_total(u32 mask, T value, Combin
 }
 
 // An inactive unit cannot hold a partial result, so each unit works out its own whole tree.
-template <class T, class Combine> HELPER T plane_inclusive(u32 mask, T value, Combine combine) {
+template <class T, class Combine> CALLED T plane_inclusive(u32 mask, T value, Combine combine) {
     T below[32];
     u32 filled = __brev(mask) >> (31 - lane());
 #pragma unroll 1

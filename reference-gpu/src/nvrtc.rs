@@ -49,6 +49,8 @@ pub fn compile(source: &str, (major, minor): (i32, i32)) -> Result<Vec<u8>, Erro
         "--fmad=false",
         "--std=c++17",
         "--disable-warnings",
+        // Or a campaign would fill the driver's cache on disk with kernels that never come again.
+        "--no-cache",
     ];
     // SAFETY: the handle is live throughout, and the cubin's buffer has the size that NVRTC asked for.
     unsafe {

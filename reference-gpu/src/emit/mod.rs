@@ -8,19 +8,19 @@ mod plane;
 mod scalar;
 mod values;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::Write;
 
 use refcube_ir::op::Effect;
 use refcube_ir::printf::Piece;
 use refcube_ir::{
-    DeviceNativeOperationId, ElemType, Instruction, Location, Op, Region, Variable, VariableKind,
+    Builtin, DeviceNativeOperationId, ElemType, Instruction, Location, Op, Region, Variable, VariableKind,
     VerifiedKernel,
 };
 
 use self::control::Flow;
 use self::memory::Array;
-use self::names::{identifier, type_name};
+use self::names::{builtin, identifier, is_named, type_name};
 
 /// A kernel as CUDA C++, and what launching it takes.
 #[derive(Clone, Debug, Default)]
@@ -141,6 +141,19 @@ impl Emitter<'_> {
         let params: String = self.kernel.body.arguments.iter().map(param).collect();
         // The bound keeps the registers few enough for the largest cube.
         self.line(format!("extern \"C\" __global__ void __launch_bounds__(1024) {}({params}const u64* metadata, u64* log_) {{", self.out.entry));
+        let mut used = HashSet::new();
+        self.kernel.body.walk(&mut |instruction| used.extend(instruction.operands.iter().map(|it| it.kind)));
+        for (which, name) in Builtin::ALL
+            .into_iter()
+            .filter(|&(it, _)| is_named(it) && used.contains(&VariableKind::Builtin(it)))
+        {
+            let index_type = self.kernel.index_type;
+            self.line(format!(
+                "const {} {name} = {};",
+                which.variable(index_type).ty,
+                builtin(which, index_type)
+            ));
+        }
         self.kernel_body(&self.kernel.get().body);
         self.line("}");
     }
@@ -178,7 +191,8 @@ impl Emitter<'_> {
             (elem, name) if elem.is_float() => {
                 format!("bits<u64>({})", scalar::cast(false, elem, ElemType::F64, &name))
             }
-            (elem, name) if elem.size() == 8 || matches!(letter, 'd' | 'i') => format!("(u64){name}"),
+            (elem, name) if elem.size() == 8 => format!("(u64){name}"),
+            (_, name) if matches!(letter, 'd' | 'i') => format!("(u64)(i32){name}"),
             (_, name) => format!("(u64)(u32){name}"),
         };
         let words: Vec<String> = [format!("{}ull", self.out.formats.len() + 1)]

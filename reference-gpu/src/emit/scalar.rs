@@ -1,8 +1,8 @@
 //! The CUDA spelling of each elementwise op. Every operand is a name or a literal, so it may stand twice.
 
 use refcube_ir::ElemType::{self, *};
-use refcube_ir::op::Slot;
-use refcube_ir::{ConstantScalarValue, Op, Overflow};
+use refcube_ir::op::{Accuracy, Slot};
+use refcube_ir::{ConstantScalarValue, Op, Overflow, Trait};
 
 use super::names::{elem_name, literal};
 
@@ -31,7 +31,11 @@ fn int(op: Op, elem: ElemType, [a, b, c]: [&str; 3]) -> String {
     let (t, raw, width, sign) = (elem_name(elem), elem.bits_type(), elem.size_bits(), operator(op));
     // C++ promotes narrow integers to int, whose overflow is undefined.
     let word = if width == 64 { U64 } else { U32 };
-    let wrapped = |text: String| if elem == word { text } else { format!("({t})({text})") };
+    let wrapped = |text: String| match op {
+        _ if elem == word => text,
+        Op::Add | Op::Sub | Op::Mul | Op::Neg | Op::Shl if width == 16 => format!("({t})opaque({text})"),
+        _ => format!("({t})({text})"),
+    };
     let (x, y) =
         if elem == word { (a.into(), b.into()) } else { (format!("({word}){a}"), format!("({word}){b}")) };
     let (ones, long) = (format!("({word})({raw}){a}"), if width == 64 { "ll" } else { "" });
@@ -40,7 +44,8 @@ fn int(op: Op, elem: ElemType, [a, b, c]: [&str; 3]) -> String {
         Op::Not if elem == Bool => format!("!{a}"),
         Op::Not => wrapped(format!("~{x}")),
         Op::Neg => wrapped(format!("0 - {x}")),
-        Op::Abs => wrapped(format!("{a} < 0 ? 0 - {x} : {x}")),
+        Op::Abs if elem.is_signed_int() => format!("magnitude<{t}>({a})"),
+        Op::Abs => a.into(),
         Op::Shl => wrapped(format!("{x} << ({b} & {})", width - 1)),
         Op::Shr => wrapped(format!("{a} >> ({b} & {})", width - 1)),
         Op::Div => format!("quotient<{t}>({a}, {b})"),
@@ -82,7 +87,7 @@ fn float(op: Op, elem: ElemType, [a, b, c]: [&str; 3]) -> String {
         Op::Neg => format!("-{a}"),
         Op::Recip => format!("1 / {a}"),
         Op::Abs => call("fabs"),
-        Op::Rem => call("fmod"),
+        Op::Rem => call("rem"),
         Op::RoundTiesEven => call("rint"),
         Op::Fma | Op::Sqrt | Op::Floor | Op::Ceil | Op::Trunc | Op::Round | Op::RemFloor => call(op.name()),
         Op::Min => call("lesser"),
@@ -110,18 +115,44 @@ fn float(op: Op, elem: ElemType, [a, b, c]: [&str; 3]) -> String {
 fn narrow(op: Op, elem: ElemType, operands: &[String]) -> String {
     let signature = op.info().signature;
     let wide = |position: usize| format!("wide({})", operands[position]);
+    // With at most 11 bits and a short range, rounding an exact op first to f32 changes nothing.
+    let is_small = !matches!(elem, BF16 | TF32 | UE8M0);
     let fused = |a: &str, b: &str, c: &str| format!("narrow<{elem}>(odd_fma({a}, {b}, {c}))");
     match op {
         Op::Add | Op::Sub | Op::Mul | Op::Fma if matches!(elem, F16 | BF16) => {
             format!("native_{op}({})", operands.join(", "))
         }
         Op::Fma => fused(&wide(0), &wide(1), &wide(2)),
-        Op::Add | Op::Sub => fused(if op == Op::Add { "1.0f" } else { "-1.0f" }, &wide(1), &wide(0)),
+        Op::Mul if !is_small => fused(&wide(0), &wide(1), "-0.0f"),
+        Op::Add | Op::Sub if !is_small => {
+            fused(if op == Op::Add { "1.0f" } else { "-1.0f" }, &wide(1), &wide(0))
+        }
         _ => {
+            // Where f32 holds the exact result, f64 would only be slower.
+            let is_exact = op.has(Trait::Idempotent)
+                || signature.result != Some(Slot::T)
+                || matches!(
+                    op,
+                    Op::Neg
+                        | Op::Rem
+                        | Op::Min
+                        | Op::Max
+                        | Op::MinNan
+                        | Op::MaxNan
+                        | Op::Clamp
+                        | Op::ClampNan
+                );
+            let holder =
+                if is_exact || (is_small && op.info().accuracy == Accuracy::Exact) { F32 } else { F64 };
             let widen = |(position, slot): (usize, &Slot)| {
-                if *slot == Slot::T { format!("(f64){}", wide(position)) } else { operands[position].clone() }
+                if *slot == Slot::T {
+                    format!("({holder}){}", wide(position))
+                } else {
+                    operands[position].clone()
+                }
             };
-            let value = spell(op, F64, &signature.operands.iter().enumerate().map(widen).collect::<Vec<_>>());
+            let value =
+                spell(op, holder, &signature.operands.iter().enumerate().map(widen).collect::<Vec<_>>());
             if signature.result == Some(Slot::T) { format!("narrow<{elem}>(odd({value}))") } else { value }
         }
     }
