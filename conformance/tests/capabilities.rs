@@ -132,3 +132,22 @@ fn only_what_an_inexact_op_reaches_is_left_out() {
         Some(8)
     );
 }
+
+#[test]
+fn printed_text_is_compared_unless_an_inexact_value_reaches_it() {
+    let capabilities = Capabilities {
+        ulp_bounds: vec![UlpBound { op: Op::Exp, elem: ElemType::F32, ulps: 1 }],
+        ..Capabilities::default()
+    };
+    for (printed, is_compared) in [("2.0", true), ("out[0]", false)] {
+        let text = format!(
+            "kernel k(out: &mut [f32]) {{ out[0] = exp(1.0); printf(\"%f\", {printed}); }} launch k {{ out = [0]; }}"
+        );
+        let program = refcube_conformance::Program::parse(&text).unwrap();
+        let values = program.values().unwrap();
+        let reference =
+            Reference::new(Options::default(), program.kernel(), &values, &[&capabilities], Terms::default())
+                .unwrap();
+        assert_eq!(reference.compare(&reference.values, "other").is_mismatch(), is_compared);
+    }
+}

@@ -1,5 +1,6 @@
 //! The result of comparing two launches.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use refcube_ir::{ConstantScalarValue, ElemType};
@@ -44,7 +45,7 @@ impl fmt::Display for Difference {
             found.bits, expected.bits
         )?;
         match ulps(*expected, *found) {
-            _ if *found == ConstantScalarValue::undefined(found.elem) => {
+            _ if *found == ConstantScalarValue::undefined(found.elem) && found.elem != ElemType::Bool => {
                 f.write_str(": the bits of an element that nothing wrote")
             }
             Some(distance) if found.elem.is_float() => write!(f, ": {distance} ulps apart"),
@@ -86,7 +87,7 @@ impl Comparison {
 }
 
 impl fmt::Display for Comparison {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    fn fmt<'a>(&'a self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(why) = &self.inconclusive {
             return write!(f, "inconclusive: {why}");
         }
@@ -98,8 +99,14 @@ impl fmt::Display for Comparison {
             write!(f, "; {} are unwritten or not exact, and were not compared", self.not_compared)?;
         }
         self.differences.iter().try_for_each(|difference| write!(f, "\n  {difference}"))?;
-        self.printed.iter().try_for_each(|(expected, found)| {
-            write!(f, "\n  printed {found:.200?}, expected {expected:.200?}")
-        })
+        let Some((expected, found)) = &self.printed else { return Ok(()) };
+        let alone = |text: &'a str, other: &'a str| {
+            let others: HashSet<&str> = other.lines().collect();
+            text.lines().find(|line| !others.contains(line))
+        };
+        let (found, expected) =
+            alone(found, expected).zip(alone(expected, found)).unwrap_or((found, expected));
+        let start = |text: &'a str| &text[..text.floor_char_boundary(200)];
+        write!(f, "\n  printed {:?}, expected {:?}", start(found), start(expected))
     }
 }

@@ -8,8 +8,8 @@ use std::collections::HashSet;
 
 use refcube_ir::op::{Accuracy, Effect};
 use refcube_ir::{
-    Capabilities, ConstantScalarValue, ElemType, Error, Instruction, Kernel, Location, Op, Type, Variable,
-    VariableKind, Verified, VerifiedKernel,
+    Capabilities, ConstantScalarValue, ElemType, Error, Instruction, Kernel, Location, Op, Region, Type,
+    Variable, VariableKind, Verified, VerifiedKernel,
 };
 
 use super::usage::Contention;
@@ -21,6 +21,9 @@ pub enum Doubt {
     /// From order, contraction, flushing or another matrix model.
     Unbounded,
 }
+
+/// The line of a finding which says that a value in doubt is printed.
+pub const PRINTED: u32 = u32::MAX;
 
 struct Marker<'a> {
     names: &'a mut Vec<String>,
@@ -53,6 +56,15 @@ impl Doubt {
         let (any, mut has_product) =
             (|test: &dyn Fn(&Capabilities) -> bool| backends.iter().any(|it| test(it)), false);
         kernel.body.walk(&mut |it| has_product |= it.op == Op::Mul && it.results[0].ty.elem().is_float());
+        let mut is_free = contended.is_empty() && !any(&|it| it.flushes_subnormals);
+        kernel.body.walk(&mut |Instruction { op, operands, .. }| {
+            is_free &= !operands.first().is_some_and(|first| {
+                any(&|it| Self::of(*op, first.ty.elem(), it, has_product) == Some(self))
+            });
+        });
+        if is_free {
+            return Ok(None);
+        }
         let mut module = kernel.isolate().into_module();
         let copy = &mut module.kernels[0];
         let mut marker =
@@ -70,6 +82,9 @@ impl Doubt {
                 let replaces = matches!(op, Op::AtomicStore | Op::AtomicExchange | Op::AtomicCompareExchange);
                 let commutes = !(replaces || elem.is_float() && info.accuracy == Accuracy::Ordered);
                 marker.location = instruction.location;
+                if op == Op::Printf {
+                    instruction.operands.iter().for_each(|&operand| marker.branch_on(operand));
+                }
                 if self == Self::Unbounded
                     && info.effect == Effect::Write
                     && contention.is_some_and(|&is_mixed| is_mixed || !commutes)
@@ -122,6 +137,20 @@ impl Marker<'_> {
         let result = self.fresh(ty);
         self.out.push(Instruction::new(op, operands.into(), vec![result], self.location));
         result
+    }
+
+    /// Has the interpreter report at [`PRINTED`] if `value` is in doubt.
+    fn branch_on(&mut self, value: Variable) {
+        let (condition, location) =
+            (self.emit(Op::Eq, &[value, value], Type::BOOL), Location { line: PRINTED, ..self.location });
+        let arm = Region {
+            arguments: Vec::new(),
+            body: vec![Instruction::new(Op::Yield, Vec::new(), Vec::new(), location)],
+        };
+        self.out.push(Instruction {
+            regions: vec![arm; 2],
+            ..Instruction::new(Op::If, vec![condition], Vec::new(), location)
+        });
     }
 
     /// `value`, undefined where `condition` holds or else everywhere.

@@ -37,6 +37,7 @@ pub struct Reference {
     keeps_unit_order: bool,
     /// The launch again for each kind of doubt, with each element in doubt left unwritten.
     doubted: Vec<(Doubt, Values)>,
+    prints_in_doubt: bool,
     inconclusive: Option<String>,
 }
 
@@ -54,8 +55,15 @@ impl Reference {
         let mut values = inputs.clone();
         let outcome = interpreter.run(kernel, values.launch())?;
         let keeps_unit_order = backends.iter().all(|it| it.keeps_unit_order);
-        let mut reference =
-            Self { values, outcome, terms, keeps_unit_order, doubted: Vec::new(), inconclusive: None };
+        let mut reference = Self {
+            values,
+            outcome,
+            terms,
+            keeps_unit_order,
+            doubted: Vec::new(),
+            prints_in_doubt: false,
+            inconclusive: None,
+        };
         if reference.outcome.has_fault() {
             return Ok(reference);
         }
@@ -70,8 +78,10 @@ impl Reference {
                 Interpreter::new(Options { fuel: options.fuel.saturating_mul(64), ..interpreter.options() });
             let findings = marking.run(module.kernel(&kernel.name)?, values.launch())?.findings;
             // A store of a doubted value names the item that it reaches; any other use does not.
-            let decides =
-                findings.iter().find(|it| it.kind == FindingKind::UndefinedValue && it.at.index.is_none());
+            let uses =
+                findings.iter().filter(|it| it.kind == FindingKind::UndefinedValue && it.at.index.is_none());
+            reference.prints_in_doubt |= uses.clone().any(|it| it.at.spot.line == doubt::PRINTED);
+            let decides = uses.into_iter().find(|it| it.at.spot.line != doubt::PRINTED);
             let why = decides.map(|it| {
                 format!("a value that is not exact decides a branch or an index at line {}", it.at.spot.line)
             });
@@ -138,7 +148,7 @@ impl Reference {
             lines.sort_by(|a, b| if self.keeps_unit_order { std::cmp::Ordering::Equal } else { a.cmp(b) });
             lines
         };
-        if !self.has_doubts() && lines(expected_printed) != lines(printed) {
+        if !self.prints_in_doubt && lines(expected_printed) != lines(printed) {
             comparison.printed = Some((expected_printed.into(), printed.into()));
         }
         comparison

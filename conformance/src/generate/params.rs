@@ -33,13 +33,14 @@ pub fn draw(elem: ElemType, wildness: u32, rng: &mut Rng) -> u64 {
     match (bits >> 60) as u32 {
         roll if roll < 1 + 2 * wildness => pick(edges),
         roll if roll > 14 - wildness * if elem.is_float() { 1 } else { 2 } => {
-            // Only codes that a cast could give: tf32 has padding, and the narrowest types spare bits.
-            let bits = rng.u64(..) & elem.mask();
-            if elem.is_float() && (elem.size() == 1 || elem == ElemType::TF32) {
-                ConstantScalarValue::from_f64(elem, ConstantScalarValue { elem, bits }.as_f64()).bits
-            } else {
-                bits
-            }
+            // Only codes that a cast could give: tf32 has padding, and the narrowest types have spare bits.
+            rng.u64(..)
+                & match elem {
+                    ElemType::TF32 => 0xffff_e000,
+                    ElemType::E2M3 | ElemType::E3M2 => 0x3f,
+                    ElemType::E2M1 => 0xf,
+                    _ => elem.mask(),
+                }
         }
         _ => pick(moderate),
     }

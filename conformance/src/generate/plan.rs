@@ -73,7 +73,7 @@ impl Plan {
             let factor = choices.of([2, 4, 8]);
             let ty = match choices.below(16) {
                 0..=11 => Type::scalar(elem),
-                12..=14 => Type::vector(elem, choices.of([2, 4, 2, 3, 2, 4, 2, 8])),
+                12..=14 => Type::vector(elem, choices.of([2, 4, 2, 3, 2, 4, 2, 3, 2, 4, 2, 8])),
                 _ => StorageType::Packed(elem, factor).into(),
             };
             types.extend((ty.check().is_ok() && profile.has(Op::Store, ty)).then_some(ty));
