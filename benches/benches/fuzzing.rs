@@ -6,6 +6,10 @@ use refcube_conformance::generate::Generator;
 use refcube_interp::Interpreter;
 use refcube_ir::Backend;
 
+/// As in the command line.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn oracle(criterion: &mut Criterion) {
     let (generator, interpreter, mut seed) = (Generator::default(), Interpreter::default(), 0);
     let mut group = criterion.benchmark_group("fuzzing");

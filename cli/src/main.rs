@@ -12,6 +12,10 @@ use std::process::ExitCode;
 use clap::Parser;
 use refcube_ir::ErrorKind;
 
+/// Making and lowering small kernels is a fifth allocation with the system's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs GPU compute kernels on the CPU, and reports what they do that no GPU defines.
 #[derive(Parser)]
 #[command(version, after_help = EXIT_STATUS)]

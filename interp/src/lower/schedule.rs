@@ -39,7 +39,7 @@ struct Placer<'a> {
     depths: Vec<usize>,
     stand_ins: Vec<Val>,
     /// Each pure node's value, and the last block that may use it. `None` stands for a spread.
-    known: HashMap<(Option<Func>, Vals), (Val, usize)>,
+    known: HashMap<(Option<Func>, [Val; 3]), (Val, usize)>,
     /// By loop.
     varying_hoisted: Vec<usize>,
 }
@@ -90,8 +90,10 @@ impl Placer<'_> {
 
     fn place(&mut self, node: Node, mut block: usize) {
         if node.is_pure() {
-            let key =
-                (if let Kind::Compute(func) = node.kind { Some(func) } else { None }, node.args.clone());
+            let key = (
+                if let Kind::Compute(func) = node.kind { Some(func) } else { None },
+                core::array::from_fn(|at| node.args.get(at).copied().unwrap_or(0)),
+            );
             if let Some(&(twin, _)) = self.known.get(&key).filter(|(_, last_block)| block <= *last_block) {
                 self.stand_ins[node.outs[0] as usize] = twin;
                 return;

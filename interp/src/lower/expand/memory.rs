@@ -1,6 +1,7 @@
 //! Arrays, slices and the ops that access them.
 
 use alloc::format;
+use alloc::rc::Rc;
 use alloc::string::String;
 use alloc::vec::Vec;
 
@@ -17,7 +18,7 @@ use crate::scalar::Func;
 #[derive(Clone)]
 pub struct Place {
     pub array: usize,
-    pub name: String,
+    pub name: Rc<str>,
     pub item: Type,
     window: Option<Window>,
     /// Whether some view lies between this and the array.
@@ -38,9 +39,10 @@ struct Window {
 
 impl Expander<'_> {
     pub(super) fn add_array(&mut self, name: String, space: Space, item: Type, length: u32) -> Place {
+        let shared_name = name.as_str().into();
         let elem = item.storage().carrier();
         self.tables.arrays.push(Array {
-            name: name.clone(),
+            name,
             space,
             item_size: item.size(),
             element_size: elem.size(),
@@ -49,7 +51,7 @@ impl Expander<'_> {
             fill: ConstantScalarValue::undefined(elem).bits as u8,
         });
         let array = self.tables.arrays.len() - 1;
-        Place { array, name, item, window: None, is_viewed: false, is_intended_race: false }
+        Place { array, name: shared_name, item, window: None, is_viewed: false, is_intended_race: false }
     }
 
     pub(super) fn place(&mut self, variable: &Variable) -> Place {
@@ -179,7 +181,7 @@ impl Expander<'_> {
             let place = self.add_array(String::new(), Space::Local, ty.with_width(1), ty.width());
             self.hidden.insert(key, place);
         }
-        let place = Place { name: self.name_of(&operands[0]), ..self.hidden[&key].clone() };
+        let place = Place { name: self.name_of(&operands[0]).into(), ..self.hidden[&key].clone() };
         let positions: Vec<Val> = (0..ty.width()).map(|at| self.constant(U32, at.into())).collect();
         for (&at, &element) in positions.iter().zip(elements) {
             self.access(Op::Store, &place, at, &[element]);
@@ -213,7 +215,7 @@ impl Expander<'_> {
             Window { length, limit, ..outer }
         };
         let name = match self.kernel.name_of(&results[0]) {
-            "" => format!("{op}({})", parent.name),
+            "" => format!("{op}({})", parent.name).into(),
             name => name.into(),
         };
         let is_viewed = parent.is_viewed || *op == Op::View;
@@ -267,7 +269,7 @@ impl Expander<'_> {
 
         self.tables.accesses.push(Access {
             array: place.array,
-            name: place.name.clone(),
+            name: (*place.name).into(),
             location: self.location,
             kind,
             elem,

@@ -86,7 +86,12 @@ struct Expander<'a> {
 
 impl Expander<'_> {
     fn push(&mut self, kind: Kind, args: &[Val], outs: &[Val]) {
-        let node = Node { kind, args: args.into(), outs: outs.into(), location: self.location };
+        let node = Node {
+            kind,
+            args: Vals::from_slice(args),
+            outs: Vals::from_slice(outs),
+            location: self.location,
+        };
         self.graph.blocks[self.open.block].nodes.push(node);
     }
 
@@ -104,7 +109,7 @@ impl Expander<'_> {
             VariableKind::GlobalScalar(id) => {
                 Vals::from_slice(&[self.source(Source::Param(id as usize), variable.ty.storage().carrier())])
             }
-            kind => self.values[&kind].clone(),
+            kind => Vals::from_slice(&self.values[&kind]),
         }
     }
 
@@ -113,14 +118,16 @@ impl Expander<'_> {
     }
 
     fn read_all(&mut self, variables: &[Variable]) -> Vals {
-        variables.iter().flat_map(|variable| self.read(variable)).collect()
+        let mut all = Vals::new();
+        variables.iter().for_each(|variable| all.extend_from_slice(&self.read(variable)));
+        all
     }
 
     /// Deals `values` out to `variables`, as many to each as it is wide.
     fn bind(&mut self, variables: &[Variable], mut values: &[Val]) {
         for variable in variables {
             let (own, rest) = values.split_at(variable.ty.width() as usize);
-            self.values.insert(variable.kind, own.into());
+            self.values.insert(variable.kind, Vals::from_slice(own));
             values = rest;
         }
     }

@@ -20,7 +20,7 @@ impl Expander<'_> {
             let name = match variable.kind {
                 VariableKind::Builtin(builtin) => builtin.name().into(),
                 _ if variable.is_value() => String::from(self.kernel.name_of(variable)),
-                _ => self.place(variable).name,
+                _ => (*self.place(variable).name).into(),
             };
             if variable.is_value() {
                 args.extend(self.read(variable));
