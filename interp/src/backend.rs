@@ -9,11 +9,11 @@ use refcube_ir::{
     Outcome, OwnedNativeOperationId, Prepared, VerifiedKernel, limits,
 };
 
-use crate::engine::{MAX_LANES, Machine};
+use crate::engine::{MAX_LANES, Machine, Need, Part};
 use crate::inspect::Observer;
 use crate::lower::lower;
 use crate::program::Program;
-use crate::{Checks, Engine, Options};
+use crate::{Checks, Engine, Options, features};
 
 /// Runs kernels on this processor.
 #[derive(Clone, Debug)]
@@ -46,8 +46,11 @@ impl Interpreter {
             plane_dim_range: (1, limits::PLANE_DIM),
             // What a cube on Hopper may opt in to.
             shared_memory: 227 << 10,
-            types: ElemType::ALL.into(),
-            ops: Op::ALL.into(),
+            types: ElemType::ALL
+                .into_iter()
+                .filter(|&elem| features::missing_for_type(elem).is_none())
+                .collect(),
+            ops: Op::ALL.iter().copied().filter(|&op| features::missing_for_op(op).is_none()).collect(),
             capabilities: Capabilities {
                 reports_findings: options.checks == Checks::All,
                 ..Capabilities::REFERENCE
@@ -68,6 +71,7 @@ impl Interpreter {
 
     /// Prepares `kernel` on the plain engine so that [`Observer::op`] sees every op.
     pub fn load_observed(&self, kernel: VerifiedKernel<'_>) -> Result<PreparedKernel, Error> {
+        features::require_checks("load_observed")?;
         self.lower(kernel, Options { engine: Engine::Plain, ..self.options }, true)
     }
 
@@ -77,6 +81,9 @@ impl Interpreter {
         options: Options,
         has_probes: bool,
     ) -> Result<PreparedKernel, Error> {
+        if !cfg!(feature = "full") {
+            features::check(&kernel, &kernel.module().sources, options)?;
+        }
         self.device.check_kernel(kernel)?;
         Ok(PreparedKernel { program: lower(kernel, options, has_probes), device: self.device.clone() })
     }
@@ -105,11 +112,32 @@ pub struct PreparedKernel {
 }
 
 impl PreparedKernel {
+    /// The bytes of heap that [`Self::start`] asks for. Buffers are borrowed, and need not be in `launch` yet.
+    ///
+    /// Under [`Checks::Bounds`] that is all that the launch takes, with one finding and a sink for `printf`.
+    /// More findings, collected text and the checks' shadow state grow with what the kernel does. Without
+    /// `std`, a launch that has no room for them ends with a finding of kind `out-of-memory`.
+    pub fn memory_needed(&self, launch: &Launch<'_>) -> Result<usize, Error> {
+        Ok(self.need(launch)?.total())
+    }
+
+    fn need(&self, launch: &Launch<'_>) -> Result<Need, Error> {
+        self.device.check_grid(launch.cubes, launch.cube_dim, self.plane_dim(launch))?;
+        Ok(Need::new(&self.program, launch, self.plane_dim(launch)))
+    }
+
+    fn plane_dim(&self, launch: &Launch<'_>) -> u32 {
+        launch.plane_dim.unwrap_or(self.device.plane_dim)
+    }
+
     /// Checks `launch` and sets it up. Nothing runs before [`Running::resume`] or [`Running::finish`].
     pub fn start<'a>(&'a self, launch: Launch<'a>) -> Result<Running<'a>, Error> {
-        let bindings = self.program.interface.bind(&launch, &self.device)?;
-        let plane_dim = launch.plane_dim.unwrap_or(self.device.plane_dim);
-        Machine::new(&self.program, launch, &bindings, plane_dim).map(Running)
+        let need = self.need(&launch)?;
+        need.check()?;
+        let bindings =
+            need.allocate(Part::Bindings, || self.program.interface.bind(&launch, &self.device))??;
+        let plane_dim = self.plane_dim(&launch);
+        Machine::new(&self.program, launch, &bindings, plane_dim, &need).map(Running)
     }
 }
 
@@ -135,6 +163,12 @@ impl<'a> Running<'a> {
     /// Tells `observer` what happens from here on.
     pub fn observe(mut self, observer: &'a mut dyn Observer) -> Self {
         self.0.observer = Some(observer);
+        self
+    }
+
+    /// Sends what `printf` writes from here on to `sink`, and not to [`Outcome::printed`].
+    pub fn print_to(mut self, sink: &'a mut dyn core::fmt::Write) -> Self {
+        self.0.sink = Some(sink);
         self
     }
 

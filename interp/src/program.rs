@@ -7,10 +7,10 @@ use core::ops::Range;
 
 use refcube_ir::{ElemType, Interface, Location, Source};
 
-use crate::check::Flow;
+use crate::check::{Flow, ReportSize};
 use crate::engine::{Class, Reg};
 use crate::step::Step;
-use crate::{Checks, Options};
+use crate::{Checks, Options, features};
 
 /// Sets up what is the same in every cube. It runs once, with every lane active.
 pub const PROLOGUE: usize = 0;
@@ -34,11 +34,14 @@ pub struct Program {
     pub entry_cost: u64,
     /// Whether neighbouring cubes may run as one.
     pub is_batched: bool,
+    pub report_size: ReportSize,
+    /// The most heap that one conversion of a `printf` takes.
+    pub printf_size: usize,
 }
 
 impl Program {
     pub fn has_checks(&self) -> bool {
-        self.options.checks == Checks::All
+        features::CHECKS && self.options.checks == Checks::All
     }
 }
 
@@ -103,6 +106,14 @@ pub struct Tables {
     pub location: Location,
     pub has_fence: bool,
     pub has_sync_plane: bool,
+}
+
+impl Tables {
+    /// The most operands in a matrix multiplication.
+    pub fn most_terms(&self) -> usize {
+        let fragments = self.arrays.iter().filter(|array| matches!(array.space, Space::Fragment));
+        2 * fragments.map(|array| array.length).max().unwrap_or(0)
+    }
 }
 
 pub struct Array {

@@ -46,7 +46,12 @@ impl SimdLevel {
             best.as_avx512().map(|simd| (Level::Avx512(simd), "avx512")),
         ];
         #[cfg(not(target_arch = "x86_64"))]
-        let levels = [Some((best, if best.is_fallback() { "scalar" } else { "simd" }))];
+        let levels = [Some(match () {
+            () if best.is_fallback() => (best, "scalar"),
+            () if cfg!(target_arch = "aarch64") => (best, "neon"),
+            () if cfg!(target_family = "wasm") => (best, "simd128"),
+            () => (best, "simd"),
+        })];
         levels.into_iter().flatten().map(|(level, name)| Self { level, name }).collect()
     }
 

@@ -4,7 +4,7 @@ use alloc::boxed::Box;
 use alloc::string::String;
 use core::fmt;
 
-use crate::source::Report;
+use crate::report::Report;
 use crate::{Location, Source, Spot};
 
 /// Whose problem an [`Error`] is.
@@ -77,7 +77,7 @@ impl fmt::Display for Error {
         let spots = self.0.spot.iter().collect();
         let report =
             Report { is_error: true, id: None, title: self.message(), spots, note: None, help: None };
-        f.write_str(&report.render())
+        write!(f, "{report}")
     }
 }
 

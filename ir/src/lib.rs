@@ -21,6 +21,7 @@ mod module;
 pub mod op;
 pub mod pass;
 pub mod printf;
+mod report;
 mod run;
 mod source;
 mod stored;
@@ -37,6 +38,7 @@ pub use op::{Op, Trait};
 pub use run::*;
 pub use source::{Location, Source, Spot};
 pub use stored::FORMAT_VERSION;
+#[cfg(feature = "text")]
 pub use text::{Document, parse};
 pub use types::{ElemType, FloatFormat, Opaque, Overflow, Rounding, StorageType, Type, TypeHash};
 pub use variable::{Builtin, Id, Matrix, MatrixIdent, MatrixLayout, Variable, VariableKind};

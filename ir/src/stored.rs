@@ -1,7 +1,6 @@
 //! The JSON and postcard forms of a module. Both start with a format version.
 
 use alloc::format;
-use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt::Display;
 
@@ -41,7 +40,8 @@ fn damaged(cause: impl Display) -> Error {
 
 impl Module {
     /// The module as JSON.
-    pub fn to_json(&self) -> String {
+    #[cfg(feature = "json")]
+    pub fn to_json(&self) -> alloc::string::String {
         serde_json::to_string(&self.stored()).expect("a module has no map keys")
     }
 
@@ -51,6 +51,7 @@ impl Module {
     }
 
     /// Reads and verifies what [`Self::to_json`] wrote.
+    #[cfg(feature = "json")]
     pub fn from_json(json: &str) -> Result<Verified, Error> {
         let json = json.trim_start_matches('\u{feff}');
         serde_json::from_str::<Header>(json).map_err(damaged)?.check()?;

@@ -8,6 +8,7 @@ use super::race::Touch;
 use super::reports::Use;
 use super::{Cause, Origin};
 use crate::engine::{Active, Geometry, Grid, Lanes, Machine, Mask, Reg, View};
+use crate::features;
 use crate::program::{Access, AccessKind};
 use crate::step::{Footprint, Route, Target};
 
@@ -21,7 +22,7 @@ struct Located<'a> {
 }
 
 impl Located<'_> {
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn lanes<'b>(&'b self, active: &'b Active) -> Lanes<'b> {
         self.reached.map_or_else(|| active.lanes(), Lanes::of)
     }
@@ -31,7 +32,10 @@ impl Located<'_> {
     }
     /// The bytes of one vector element of a lane's item.
     fn element(&self, m: &Machine<'_>, lane: usize, element: usize) -> Range<usize> {
-        let item = self.grid.map_or_else(|| m.addresses[lane], |grid| grid.address(lane, &m.geometry));
+        let item = self
+            .grid
+            .filter(|_| features::SIMD)
+            .map_or_else(|| m.addresses[lane], |grid| grid.address(lane, &m.geometry));
         let start = item + element * self.access.elem.size() * self.view.spread;
         start..start + self.access.elem.size()
     }
@@ -43,7 +47,7 @@ impl Located<'_> {
     }
 
     /// Visits all touched bytes. The elements of a local vector lie apart.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn for_each_range(
         &self,
         active: &Active,
@@ -73,7 +77,7 @@ impl Located<'_> {
 
 impl<'a> Machine<'a> {
     /// Without `reached`, the access follows its route's grid.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn locate<'b>(&mut self, target: &Target, reached: Option<&'b Mask>) -> Located<'b>
     where
         'a: 'b,
@@ -87,7 +91,7 @@ impl<'a> Machine<'a> {
         Located { access, view: route.view, grid: reached.is_none().then_some(route.grid), reached }
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn reads_unwritten(&mut self, at: &Located<'_>) -> bool {
         let region = &mut self.memory.regions[at.view.region];
         if !region.is_global {
@@ -103,7 +107,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Whether a load that is in bounds has anything to do with shadow state.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn needs_load_check(&self, target: &Target) -> bool {
         let route = &self.routes[target.id];
         self.taint.is_on
@@ -113,7 +117,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Runs before the load.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn check_load(&mut self, target: &Target, reached: Option<&Mask>, outs: &[Reg]) {
         let at = self.locate(target, reached);
         self.show(&at);
@@ -144,7 +148,7 @@ impl<'a> Machine<'a> {
     }
 
     /// Runs before the store.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn check_store(&mut self, target: &Target, reached: Option<&Mask>, values: &[Reg]) {
         let at = self.locate(target, reached);
         self.show(&at);
@@ -165,7 +169,7 @@ impl<'a> Machine<'a> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn show(&mut self, at: &Located<'_>) {
         let Some(observer) = self.observer.take() else { return };
         let region = &self.memory.regions[at.view.region];
@@ -253,9 +257,9 @@ impl<'a> Machine<'a> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn check_order(&mut self, id: usize, at: &Located<'_>, kind: AccessKind, values: &[Reg]) {
-        if kind.is_atomic() {
+        if features::ATOMICS && kind.is_atomic() {
             let is_global = self.memory.regions[at.view.region].is_global;
             at.mask(self).for_each(|lane| {
                 let location = (at.view.region, at.element(self, lane, 0).start);
@@ -267,7 +271,7 @@ impl<'a> Machine<'a> {
         self.check_races(id, at, kind, values);
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn check_races(&mut self, id: usize, at: &Located<'_>, kind: AccessKind, values: &[Reg]) {
         let Some(races) = &mut self.races else { return };
         let footprint = Footprint {
@@ -296,13 +300,13 @@ impl<'a> Machine<'a> {
     }
 
     /// Each group of `arrived` stands at a barrier, and every other unit has ended.
-    #[inline(always)]
-    pub fn pass_barrier(&mut self, arrived: &[(Location, Mask)]) {
+    #[cfg_attr(feature = "simd", inline(always))]
+    pub fn pass_barrier(&mut self, arrived: impl IntoIterator<Item = (Location, Mask)>) {
         if let Some(races) = &mut self.races {
             races.barrier();
         }
-        for &(location, lanes) in arrived {
-            if self.program.has_checks() && lanes != self.everyone {
+        for (location, lanes) in arrived {
+            if lanes != self.everyone {
                 self.report_divergent_barrier(location, lanes);
             }
         }

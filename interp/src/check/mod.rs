@@ -7,7 +7,7 @@ mod reports;
 mod taint;
 mod unwritten;
 
-pub use findings::Findings;
+pub use findings::{Findings, ReportSize};
 pub use race::Races;
 pub use taint::{Cause, Flow, Origin, Rule, Taint};
 pub use unwritten::Unwritten;

@@ -39,11 +39,25 @@ fn error(kind: FindingKind, location: Location) -> Key {
     Key { location, severity: Severity::Error, kind }
 }
 
+pub fn out_of_memory(location: Location) -> (Key, Draft) {
+    let draft = Draft {
+        message: "the heap ran out, so the launch's results and findings are incomplete".into(),
+        at: Note { location, ..Note::default() },
+        related: None,
+        help: "free some memory, or use smaller cubes, `Checks::Bounds` or a sink for `printf`",
+    };
+    (error(OutOfMemory, location), draft)
+}
+
 impl Machine<'_> {
     /// Drafts the words only for the first occurrence, which `lane` had.
     fn report(&mut self, key: Key, lane: usize, times: usize, draft: impl FnOnce(&Self) -> Draft) {
         let turn = self.turn + (lane / self.geometry.units) as u64;
-        if !self.findings.count(key, turn, times) {
+        // Shadow state that lacks something would give false alarms.
+        if !self.is_starved()
+            && !self.findings.count(key, turn, times)
+            && self.findings.has_room(self.program.report_size, &mut self.room)
+        {
             let draft = draft(self);
             self.findings.add(key, turn, times, draft);
         }

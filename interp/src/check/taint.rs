@@ -7,6 +7,7 @@ use alloc::vec::Vec;
 use refcube_ir::{Location, Op};
 
 use crate::engine::{Machine, Mask, Reg, Regs, ones};
+use crate::room::Room;
 use crate::scalar::Func;
 
 /// Why a value is undefined.
@@ -93,6 +94,7 @@ pub struct Taint {
     pub is_on: bool,
     /// By register, as far as any was ever undefined.
     shadows: Vec<Shadow>,
+    pub room: Room,
 }
 
 impl Taint {
@@ -137,11 +139,12 @@ impl Taint {
                 .for_each(|shadow| shadow.undefined.remove(lane));
         };
         self.is_on = true;
-        self.shadows.resize(self.shadows.len().max(reg.0 as usize + 1), Shadow::default());
-        let shadow = &mut self.shadows[reg.0 as usize];
-        shadow.origins.resize(shadow.origins.len().max(lane + 1), origin);
-        shadow.origins[lane] = origin;
-        shadow.undefined.insert(lane);
+        if let Some(shadow) = self.room.reach(&mut self.shadows, reg.0 as usize, Shadow::default())
+            && let Some(place) = self.room.reach(&mut shadow.origins, lane, origin)
+        {
+            *place = origin;
+            shadow.undefined.insert(lane);
+        }
     }
 
     /// Makes `lanes` undefined. One that is so already keeps its earlier origin.

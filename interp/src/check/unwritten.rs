@@ -6,6 +6,7 @@ use hashbrown::HashMap;
 use refcube_ir::BitSet;
 
 use super::Origin;
+use crate::room::{Room, block};
 
 #[derive(Default)]
 pub struct Unwritten {
@@ -17,6 +18,7 @@ pub struct Unwritten {
     may_have_any: bool,
     /// Whether bytes were defined since `may_have_any` was last worked out.
     is_stale: bool,
+    pub room: Room,
 }
 
 impl Unwritten {
@@ -51,15 +53,22 @@ impl Unwritten {
         } else {
             range.clone().for_each(|address| _ = self.origins.remove(&address));
         }
-        self.bytes.insert(range);
-        self.may_have_any = true;
+        self.insert(range);
+    }
+
+    fn insert(&mut self, range: Range<usize>) {
+        if self.room.has(block::<u8>(self.bytes.growth(range.end))) {
+            self.bytes.insert(range);
+            self.may_have_any = true;
+        }
     }
 
     pub fn set(&mut self, range: Range<usize>, origin: Option<Origin>) {
         let Some(origin) = origin else { return self.define(range) };
-        self.origins.extend(range.clone().map(|address| (address, origin)));
-        self.bytes.insert(range);
-        self.may_have_any = true;
+        if self.room.grants(|| self.origins.try_reserve(range.len())) {
+            self.origins.extend(range.clone().map(|address| (address, origin)));
+            self.insert(range);
+        }
     }
 
     /// If some byte of `range` is undefined: why, or else `unwritten`.

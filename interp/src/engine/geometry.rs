@@ -32,6 +32,12 @@ pub struct Geometry {
 }
 
 impl Geometry {
+    /// The lanes along each axis.
+    pub fn dims(cubes: [u32; 3], cube_dim: [u32; 3], is_batched: bool) -> [usize; AXES] {
+        let [x, y, z] = cube_dim.map(|units| units as usize);
+        [x, y, z, if is_batched { (BATCH_LANES / (x * y * z)).clamp(1, cubes[0] as usize) } else { 1 }]
+    }
+
     pub fn new(
         cubes: [u32; 3],
         cube_dim: [u32; 3],
@@ -39,10 +45,9 @@ impl Geometry {
         is_batched: bool,
         order: CubeOrder,
     ) -> Self {
-        let [x, y, z] = cube_dim.map(|units| units as usize);
+        let dims @ [x, y, z, batch] = Self::dims(cubes, cube_dim, is_batched);
         let units = x * y * z;
-        let batch = if is_batched { (BATCH_LANES / units).clamp(1, cubes[0] as usize) } else { 1 };
-        let (dims, lane_steps, lanes) = ([x, y, z, batch], [1, x, x * y, units], units * batch);
+        let (lane_steps, lanes) = ([1, x, x * y, units], units * batch);
         let positions = core::array::from_fn(|axis| {
             let mut along =
                 (0..dims[axis] as u32).flat_map(|at| core::iter::repeat_n(at, lane_steps[axis])).cycle();
@@ -63,7 +68,7 @@ impl Geometry {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn position(&self, axis: usize, lane: usize) -> u32 {
         self.positions[axis].get(lane / BLOCK).map_or(0, |block| block[lane % BLOCK])
     }
@@ -123,7 +128,7 @@ pub struct Grid {
 }
 
 impl Grid {
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn new(base: isize, strides: [isize; AXES], geometry: &Geometry) -> Self {
         let first = strides[geometry.dims.iter().position(|&dim| dim > 1).unwrap_or(0)];
         let mut is_linear = true;
@@ -134,7 +139,7 @@ impl Grid {
         Self { base, strides, linear: is_linear.then_some(first) }
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn address(&self, lane: usize, geometry: &Geometry) -> usize {
         let along = |axis: usize| self.strides[axis] * geometry.position(axis, lane) as isize;
         (self.base + self.linear.map_or_else(|| (0..AXES).map(along).sum(), |stride| stride * lane as isize))
@@ -142,7 +147,7 @@ impl Grid {
     }
 
     /// The lowest and highest address of the lanes in `span`, or of all lanes unless the grid is linear.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn extremes(&self, span: &Range<usize>, geometry: &Geometry) -> (isize, isize) {
         if let Some(stride) = self.linear {
             let (first, last) =
@@ -158,13 +163,13 @@ impl Grid {
     }
 
     /// The stride between the lanes of a row.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn row_stride(&self) -> isize {
         self.linear.unwrap_or(self.strides[0])
     }
 
     /// Visits each row that overlaps `span`, with its first lane's address. A linear grid's row is the span.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn for_each_row(
         &self,
         span: &Range<usize>,
@@ -190,7 +195,7 @@ impl Grid {
     }
 
     /// As [`Self::for_each_row`], but only runs of active lanes.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn for_each_run(
         &self,
         lanes: &Lanes<'_>,
@@ -215,7 +220,7 @@ impl Grid {
     }
 
     /// Visits the bytes that the active lanes touch with items of `size`, in long ranges and in no set order.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn for_each_range(
         &self,
         size: usize,

@@ -2,15 +2,18 @@
 
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::fmt::Write;
 
 use fearless_simd::Simd;
 use refcube_ir::{Binding, Error, Launch, Outcome};
 
 use super::scheduler::{Scheduler, Turn};
-use super::{ACTIVE, Active, Geometry, Mask, Memory, Reg, Registers};
+use super::{ACTIVE, Active, Geometry, Mask, Memory, Need, Part, Reg, Registers};
 use crate::check::{Findings, Races, Taint};
+use crate::features;
 use crate::inspect::Observer;
 use crate::program::{Access, ENTRY, Exit, PROLOGUE, Program, Space};
+use crate::room::{self, IS_GUARDED, Room};
 use crate::scalar::BLOCK;
 use crate::scalar::mma::Term;
 use crate::simd::at_level;
@@ -45,6 +48,11 @@ pub struct Machine<'a> {
     /// Room for the operands of a matrix multiplication.
     pub terms: Vec<Term>,
     pub printed: String,
+    /// Takes the text in place of `printed`.
+    pub sink: Option<&'a mut dyn Write>,
+    pub room: Room,
+    /// See [`Part::Reserve`].
+    reserve: Option<Vec<u8>>,
     pub findings: Findings,
     pub taint: Taint,
     pub races: Option<Races>,
@@ -57,13 +65,23 @@ impl<'a> Machine<'a> {
         launch: Launch<'a>,
         bindings: &[Binding],
         plane_dim: u32,
+        need: &Need,
     ) -> Result<Self, Error> {
         let options = program.options;
-        let geometry =
-            Geometry::new(launch.cubes, launch.cube_dim, plane_dim, program.is_batched, options.cube_order);
-        let registers = Registers::new(&program.registers, geometry.lanes);
-        let memory = Memory::new(program, launch, bindings, &geometry)?;
-        let races = program.has_checks().then(|| Races::new(&program.tables, &memory, &geometry)).flatten();
+        let geometry = need.allocate(Part::Geometry, || {
+            Geometry::new(launch.cubes, launch.cube_dim, plane_dim, program.is_batched, options.cube_order)
+        })?;
+        let registers =
+            need.allocate(Part::Registers, || Registers::new(&program.registers, geometry.lanes))?;
+        let memory = need.allocate(Part::Memory, || Memory::new(program, launch, bindings, &geometry))??;
+        let races = need.allocate(Part::Races, || {
+            program.has_checks().then(|| Races::new(&program.tables, &memory, &geometry)).flatten()
+        })?;
+        let scheduler = need.allocate(Part::Scheduler, || Scheduler::new(program, geometry.lanes))?;
+        let reserve = need.allocate(Part::Reserve, || {
+            IS_GUARDED.then(|| room::hold(program.report_size.of(1))).flatten()
+        })?;
+        need.allocate(Part::Tables, || ())?;
         let route = |access: &Access| {
             let view = memory.views[access.array];
             Route::new(
@@ -85,7 +103,7 @@ impl<'a> Machine<'a> {
             routes: program.tables.accesses.iter().map(route).collect(),
             active: Active::default(),
             everyone: Mask::range(0..geometry.lanes),
-            scheduler: Scheduler::default(),
+            scheduler,
             turn: 0,
             cube: [0; 3],
             block: None,
@@ -93,8 +111,11 @@ impl<'a> Machine<'a> {
             clock: 0,
             addresses: alloc::vec![0; geometry.lanes.next_multiple_of(BLOCK)],
             olds: alloc::vec![0; geometry.lanes],
-            terms: Vec::new(),
+            terms: Vec::with_capacity(program.tables.most_terms()),
             printed: String::new(),
+            sink: None,
+            room: Room::default(),
+            reserve,
             findings: Findings::default(),
             taint: Taint::default(),
             races,
@@ -115,18 +136,36 @@ impl<'a> Machine<'a> {
     }
 
     pub fn into_outcome(self) -> Outcome {
-        Outcome { findings: self.findings.finish(self.program), printed: self.printed, timings: Vec::new() }
+        let is_starved = self.is_starved();
+        drop((self.reserve, self.registers, self.races, self.taint, self.memory));
+        Outcome {
+            findings: self.findings.finish(self.program, is_starved),
+            printed: self.printed,
+            timings: Vec::new(),
+        }
     }
 
-    #[inline(always)]
+    /// Whether something has found no room to grow.
+    #[inline]
+    pub fn is_starved(&self) -> bool {
+        let lacks_shadow = || {
+            self.taint.room.is_spent()
+                || self.races.as_ref().is_some_and(Races::is_starved)
+                || self.memory.regions.iter().any(|region| region.unwritten.room.is_spent())
+        };
+        IS_GUARDED && (self.room.is_spent() || (self.program.has_checks() && lacks_shadow()))
+    }
+
+    #[cfg_attr(feature = "simd", inline(always))]
     fn run_blocks(&mut self, mut slice: u64) {
         let (Some(mut block), program) = (self.block, self.program) else { return };
         loop {
             self.run_steps(program, block);
             let (turn, mut spent) = match program.blocks[block].exit {
+                _ if self.is_starved() => (Turn::Abort, 0),
                 Exit::Jump(target) => (self.go_to(target), 0),
                 Exit::Branch { condition, yes, no, location } => {
-                    if self.taint.is_on {
+                    if features::CHECKS && self.taint.is_on {
                         self.require_defined_condition(condition, location);
                     }
                     (self.branch(condition, yes, no), 0)
@@ -138,7 +177,9 @@ impl<'a> Machine<'a> {
                 Exit::Repeat { head, cost, stuck, location } => {
                     self.fuel -= cost;
                     (
-                        if let Some(stuck) = stuck {
+                        if features::ATOMICS
+                            && let Some(stuck) = stuck
+                        {
                             self.wait(head, stuck, location)
                         } else {
                             self.go_to(head)
@@ -164,18 +205,18 @@ impl<'a> Machine<'a> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn run_steps(&mut self, program: &Program, block: usize) {
         let steps = program.blocks[block].steps.clone();
         for (index, step) in program.steps[steps.clone()].iter().enumerate() {
-            if self.taint.is_on {
+            if features::CHECKS && self.taint.is_on {
                 self.spread_undefined(&program.flows[steps.start + index]);
             }
             step.run(self);
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn branch(&mut self, condition: Reg, yes: usize, no: usize) -> Turn {
         if let Some(holds) = self.registers.truth(condition) {
             return self.go_to(if holds { yes } else { no });
@@ -193,15 +234,17 @@ impl<'a> Machine<'a> {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub(super) fn activate(&mut self, lanes: Mask) {
         self.active = Active::new(lanes);
         self.registers.set_mask(ACTIVE, lanes);
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn next_cube(&mut self) -> Option<usize> {
-        if let Some(races) = &mut self.races {
+        if features::CHECKS
+            && let Some(races) = &mut self.races
+        {
             races.end_cube();
         }
         self.turn += (self.geometry.dims[3] as u32).min(self.geometry.cubes[0] - self.batch_start()) as u64;
@@ -212,7 +255,7 @@ impl<'a> Machine<'a> {
         if self.program.is_batched { self.cube[0] } else { 0 }
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn start_cube(&mut self) -> Option<usize> {
         self.cube = self.geometry.cube_at(self.turn);
         if self.geometry.dims[3] > 1 {

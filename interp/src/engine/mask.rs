@@ -27,17 +27,17 @@ impl Mask {
         mask
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn is_empty(&self) -> bool {
         self.0.iter().fold(0, |any, word| any | word) == 0
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn contains(&self, lane: usize) -> bool {
         self.0[lane / 64] >> (lane % 64) & 1 != 0
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn insert(&mut self, lane: usize) {
         self.0[lane / 64] |= 1 << (lane % 64);
     }
@@ -46,7 +46,7 @@ impl Mask {
         self.0[lane / 64] &= !(1 << (lane % 64));
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn count(&self) -> usize {
         self.0.iter().map(|word| word.count_ones() as usize).sum()
     }
@@ -57,7 +57,7 @@ impl Mask {
     }
 
     /// From the lowest lane to just past the highest.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn span(&self) -> Range<usize> {
         let Some(first) = self.0.iter().position(|&word| word != 0) else { return 0..0 };
         let last = self.0.iter().rposition(|&word| word != 0).unwrap_or(first);
@@ -66,7 +66,7 @@ impl Mask {
     }
 
     /// The bits of up to 64 consecutive lanes.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn window(&self, lanes: Range<usize>) -> u64 {
         let (word, shift) = (lanes.start / 64, lanes.start as u32 % 64);
         let upper = self.0.get(word + 1).map_or(0, |upper| upper.unbounded_shl(64 - shift));
@@ -78,7 +78,7 @@ impl Mask {
     }
 
     /// Visits the lanes in rising order; faster than [`Self::lanes`].
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn for_each(&self, mut visit: impl FnMut(usize)) {
         let span = self.span();
         for word in span.start / 64..span.end.div_ceil(64) {
@@ -90,7 +90,7 @@ impl Mask {
     }
 
     /// Visits each longest run of consecutive lanes within `lanes`, cut at 64.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn for_each_run(&self, lanes: Range<usize>, mut visit: impl FnMut(Range<usize>)) {
         for start in lanes.clone().step_by(64) {
             let mut bits = self.window(start..lanes.end.min(start + 64));
@@ -103,7 +103,7 @@ impl Mask {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn zip(mut self, other: Self, combine: impl Fn(u64, u64) -> u64) -> Self {
         for word in 0..WORDS {
             self.0[word] = combine(self.0[word], other.0[word]);
@@ -113,7 +113,7 @@ impl Mask {
 }
 
 /// The positions of the set bits, in rising order.
-#[inline(always)]
+#[cfg_attr(feature = "simd", inline(always))]
 pub fn ones(mut bits: u64) -> impl Iterator<Item = usize> + Clone {
     core::iter::from_fn(move || {
         let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
@@ -124,7 +124,7 @@ pub fn ones(mut bits: u64) -> impl Iterator<Item = usize> + Clone {
 
 /// Without a call to `memcmp`.
 impl PartialEq for Mask {
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn eq(&self, other: &Self) -> bool {
         self.zip(*other, |a, b| a ^ b).is_empty()
     }
@@ -133,7 +133,7 @@ impl PartialEq for Mask {
 impl BitAnd for Mask {
     type Output = Self;
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn bitand(self, other: Self) -> Self {
         self.zip(other, |a, b| a & b)
     }
@@ -142,7 +142,7 @@ impl BitAnd for Mask {
 impl BitOr for Mask {
     type Output = Self;
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn bitor(self, other: Self) -> Self {
         self.zip(other, |a, b| a | b)
     }
@@ -151,7 +151,7 @@ impl BitOr for Mask {
 impl Sub for Mask {
     type Output = Self;
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn sub(self, other: Self) -> Self {
         self.zip(other, |a, b| a & !b)
     }
@@ -169,13 +169,13 @@ pub struct Active {
 }
 
 impl Active {
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn new(mask: Mask) -> Self {
         let Lanes { span, mask: gaps } = Lanes::of(&mask);
         Self { blocks: span.start / BLOCK..span.end.div_ceil(BLOCK), is_solid: gaps.is_none(), span, mask }
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn lanes(&self) -> Lanes<'_> {
         Lanes { span: self.span.clone(), mask: (!self.is_solid).then_some(&self.mask) }
     }
@@ -190,13 +190,13 @@ pub struct Lanes<'a> {
 }
 
 impl<'a> Lanes<'a> {
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn of(mask: &'a Mask) -> Self {
         let span = mask.span();
         Self { mask: (mask.count() != span.len()).then_some(mask), span }
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn for_each(&self, visit: impl FnMut(usize)) {
         match self.mask {
             Some(mask) => mask.for_each(visit),

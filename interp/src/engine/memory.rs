@@ -9,6 +9,7 @@ use refcube_ir::{Argument, Binding, BitSet, Bytes, ElemType, Error, Launch, Tens
 use super::Geometry;
 use crate::check::Unwritten;
 use crate::program::{Array, Program, Space};
+use crate::room::{block, total};
 
 enum Storage<'a> {
     Lent(Bytes<'a>),
@@ -27,7 +28,7 @@ pub struct Region<'a> {
 }
 
 impl Region<'_> {
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn bytes(&self) -> &[u8] {
         match &self.storage {
             Storage::Lent(bytes) => bytes.get(),
@@ -36,7 +37,7 @@ impl Region<'_> {
     }
 
     /// Empty if read-only, which verification and binding keep every store away from.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         match &mut self.storage {
             Storage::Lent(Bytes::Writable(bytes)) => bytes,
@@ -46,7 +47,7 @@ impl Region<'_> {
     }
 
     /// Makes everything unwritten.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn forget(&mut self, fill: u8, has_checks: bool) {
         self.forget_range(0..self.bytes().len(), fill, has_checks);
     }
@@ -59,13 +60,13 @@ impl Region<'_> {
     }
 
     /// The element of `size` bytes at `address`.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn read(&self, address: usize, size: usize) -> u64 {
         let bytes = &self.bytes()[address..];
         crate::scalar::with_bits!(size, T => num_traits::AsPrimitive::as_(bytemuck::pod_read_unaligned::<T>(&bytes[..size_of::<T>()])))
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn write(&mut self, address: usize, size: usize, bits: u64) {
         let bytes = &mut self.bytes_mut()[address..];
         crate::scalar::with_bits!(size, T => bytes[..size_of::<T>()].copy_from_slice(&(bits as T).to_ne_bytes()));
@@ -102,14 +103,38 @@ pub struct Memory<'a> {
 }
 
 impl<'a> Memory<'a> {
+    /// `rank` is the most axes that a buffer has.
+    pub fn memory_needed(program: &Program, lanes: usize, planes: usize, rank: usize) -> usize {
+        let (arrays, params) = (&program.tables.arrays, program.interface.params.len());
+        let tensor = |bytes: usize| block::<u8>(bytes.next_multiple_of(64)) + block::<usize>(2);
+        let own = |array: &Array| match array.space {
+            Space::Global(_) | Space::Constant(_) => 0,
+            Space::Shape(_) | Space::Stride(_) => tensor(rank * array.item_size),
+            _ => {
+                let (copies, size) = extent(array, lanes, planes);
+                tensor(copies * size)
+                    + if program.has_checks() { block::<u64>((copies * size).div_ceil(64)) } else { 0 }
+            }
+        };
+        let tables = block::<Region<'_>>(params + arrays.len())
+            + block::<View>(arrays.len())
+            + block::<bool>(arrays.len())
+            + block::<usize>(params);
+        total(arrays.iter().map(own).chain([tables]))
+    }
+
     pub fn new(
         program: &'a Program,
         launch: Launch<'a>,
         bindings: &[Binding],
         geometry: &Geometry,
     ) -> Result<Self, Error> {
-        let mut memory = Self { regions: Vec::new(), views: Vec::with_capacity(program.tables.arrays.len()) };
-        let mut is_resized = alloc::vec![false; program.tables.arrays.len()];
+        let arrays = program.tables.arrays.len();
+        let mut memory = Self {
+            regions: Vec::with_capacity(launch.arguments.len() + arrays),
+            views: Vec::with_capacity(arrays),
+        };
+        let mut is_resized = alloc::vec![false; arrays];
         for access in &program.tables.accesses {
             is_resized[access.array] |=
                 access.elem.size() != program.tables.arrays[access.array].element_size;
@@ -173,12 +198,7 @@ impl<'a> Memory<'a> {
     }
 
     fn declare(&mut self, array: &'a Array, is_resized: bool, geometry: &Geometry) -> Result<View, Error> {
-        let size = array.length * array.item_size;
-        let (copies, size) = match array.space {
-            Space::Local => (geometry.lanes, size),
-            Space::Fragment => (1, size * geometry.plane_count()),
-            _ => (1, size),
-        };
+        let (copies, size) = extent(array, geometry.lanes, geometry.plane_count());
         let bytes = Tensor::zeros(ElemType::U8, &[copies, size]).map_err(|_| {
             Error::invalid(format!("there is no memory for {copies} times {size} bytes of `{}`", array.name))
         })?;
@@ -189,6 +209,16 @@ impl<'a> Memory<'a> {
             Space::Local => View { lane_stride: size, ..view },
             _ => view,
         })
+    }
+}
+
+/// How many copies there are of a declared array, and the bytes in each.
+fn extent(array: &Array, lanes: usize, planes: usize) -> (usize, usize) {
+    let size = array.length * array.item_size;
+    match array.space {
+        Space::Local => (lanes, size),
+        Space::Fragment => (1, size * planes),
+        _ => (1, size),
     }
 }
 

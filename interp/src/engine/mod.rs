@@ -4,6 +4,7 @@ mod geometry;
 mod machine;
 mod mask;
 mod memory;
+mod need;
 mod registers;
 mod scheduler;
 
@@ -11,4 +12,5 @@ pub use geometry::{AXES, Geometry, Grid};
 pub use machine::Machine;
 pub use mask::{Active, Lanes, MAX_LANES, Mask, ones};
 pub use memory::{Memory, Region, View};
+pub use need::{Need, Part};
 pub use registers::{ACTIVE, Class, Reg, Registers, Regs, Shape};

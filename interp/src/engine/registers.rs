@@ -13,6 +13,7 @@ use refcube_ir::ElemType;
 use smallvec::SmallVec;
 
 use super::{AXES, Geometry, Mask};
+use crate::room;
 use crate::scalar::{BLOCK, with_bits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +46,17 @@ impl Class {
         Self { size: if elem == ElemType::Bool { 0 } else { elem.size() as u8 }, shape: Shape::Uniform }
     }
 
+    /// The bytes from one block to the next, and those of the whole register.
+    fn layout(self, blocks: usize) -> (usize, usize) {
+        let block = if self.size == 0 { BLOCK / 8 } else { BLOCK * usize::from(self.size) };
+        match self {
+            Class::MASK => (block, size_of::<Mask>()),
+            // An odd number of lines keeps registers from aliasing in the cache and the store buffer.
+            Class { shape: Shape::Varying, .. } => (block, (block * blocks).next_multiple_of(64) | 64),
+            _ => (0, block.next_multiple_of(64)),
+        }
+    }
+
     pub fn bits_type(self) -> ElemType {
         ElemType::unsigned(self.size.into()).unwrap_or(ElemType::Bool)
     }
@@ -73,18 +85,17 @@ pub struct Registers {
 }
 
 impl Registers {
+    pub fn memory_needed(classes: &[Class], lanes: usize) -> usize {
+        let sizes = classes.iter().map(|class| class.layout(lanes.div_ceil(BLOCK)).1);
+        room::total(sizes.chain([room::block::<u8>(LARGEST_BLOCK), room::block::<Slot>(classes.len())]))
+    }
+
     /// `None` if there is not enough memory.
     pub fn new(classes: &[Class], lanes: usize) -> Option<Self> {
         let blocks = lanes.div_ceil(BLOCK);
         let (mut slots, mut end) = (Vec::with_capacity(classes.len()), 0usize);
         for &class in classes {
-            let block = if class.size == 0 { BLOCK / 8 } else { BLOCK * usize::from(class.size) };
-            let (step, size) = match class {
-                Class::MASK => (block, size_of::<Mask>()),
-                // An odd number of lines keeps registers from aliasing in the cache and the store buffer.
-                Class { shape: Shape::Varying, .. } => (block, (block * blocks).next_multiple_of(64) | 64),
-                _ => (0, block.next_multiple_of(64)),
-            };
+            let (step, size) = class.layout(blocks);
             slots.push(Slot { offset: end, step: step as u16, class });
             end = end.checked_add(size)?;
         }
@@ -95,7 +106,7 @@ impl Registers {
     }
 
     /// Sets each block of `out` in `range` to `f` of that block of `args`. `out` may be one of them.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn map<A: Pod, B: Pod, C: Pod, R: Pod>(
         &mut self,
         out: Reg,
@@ -134,37 +145,37 @@ impl Registers {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn class(&self, reg: Reg) -> Class {
         self.slots[reg.0 as usize].class
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn bytes<T>(&self, reg: Reg) -> Range<usize> {
         let Slot { offset, step, .. } = self.slots[reg.0 as usize];
         offset..offset + size_of::<T>() * BLOCK * if step == 0 { 1 } else { self.blocks }
     }
 
     /// Every lane of a varying register of numbers, or the one block of any other.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn lanes<T: Pod>(&self, reg: Reg) -> &[T] {
         bytemuck::cast_slice(&bytemuck::cast_slice::<Line, u8>(&self.lines)[self.bytes::<T>(reg)])
     }
 
     /// The lanes, and a mask that turns a lane into its position among them.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn lanes_and_wrap<T: Pod>(&self, reg: Reg) -> (&[T], usize) {
         (self.lanes(reg), if self.class(reg).shape == Shape::Varying { usize::MAX } else { 0 })
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn lanes_mut<T: Pod>(&mut self, reg: Reg) -> &mut [T] {
         let bytes = self.bytes::<T>(reg);
         bytemuck::cast_slice_mut(&mut bytemuck::cast_slice_mut::<Line, u8>(&mut self.lines)[bytes])
     }
 
     /// The lanes of two different registers at once.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn read_and_write<A: Pod, R: Pod>(&mut self, read: Reg, written: Reg) -> Option<(&[A], &mut [R])> {
         let ranges = [self.bytes::<A>(read), self.bytes::<R>(written)];
         let [read, written] =
@@ -172,19 +183,19 @@ impl Registers {
         Some((bytemuck::cast_slice(read), bytemuck::cast_slice_mut(written)))
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn cell<T: Pod>(&self, offset: usize) -> T {
         bytemuck::pod_read_unaligned(&bytemuck::cast_slice(&self.lines)[offset..offset + size_of::<T>()])
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn set_cell<T: Pod>(&mut self, offset: usize, value: T) {
         bytemuck::cast_slice_mut(&mut self.lines)[offset..offset + size_of::<T>()]
             .copy_from_slice(bytemuck::bytes_of(&value));
     }
 
     /// The bits of one lane, of a register that is not affine; of one that is, of a place in its block.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn get(&self, reg: Reg, lane: usize) -> u64 {
         let Slot { offset, step, class } = self.slots[reg.0 as usize];
         let block = offset + lane / BLOCK * usize::from(step);
@@ -197,7 +208,7 @@ impl Registers {
     }
 
     /// Sets one lane of a varying register, or one place in the block of any other.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn set(&mut self, reg: Reg, lane: usize, bits: u64) {
         let Slot { offset, step, class } = self.slots[reg.0 as usize];
         let (block, place) = (offset + lane / BLOCK * usize::from(step), lane % BLOCK);
@@ -210,7 +221,7 @@ impl Registers {
     }
 
     /// Sets a uniform register.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn fill(&mut self, reg: Reg, bits: u64) {
         let Slot { offset, class, .. } = self.slots[reg.0 as usize];
         match class.size {
@@ -220,14 +231,14 @@ impl Registers {
     }
 
     /// The value of a uniform bool; `None` for one that varies.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn truth(&self, reg: Reg) -> Option<bool> {
         let Slot { offset, step, .. } = self.slots[reg.0 as usize];
         (step == 0).then(|| self.cell::<u16>(offset) != 0)
     }
 
     /// The lanes in which a bool holds. Bits past the active lanes mean nothing.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn mask(&self, reg: Reg) -> Mask {
         let Slot { offset, step, .. } = self.slots[reg.0 as usize];
         if step == 0 {
@@ -237,13 +248,13 @@ impl Registers {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn set_mask(&mut self, reg: Reg, mask: Mask) {
         self.set_cell(self.slots[reg.0 as usize].offset, mask);
     }
 
     /// An affine or uniform integer's value at the origin, and its wrapping step along each axis.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn coefficients(&self, reg: Reg) -> (u64, [u64; AXES]) {
         let Slot { offset, class, .. } = self.slots[reg.0 as usize];
         if class.size == 4 {

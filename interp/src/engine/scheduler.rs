@@ -8,6 +8,9 @@ use alloc::vec::Vec;
 use refcube_ir::Location;
 
 use super::{Machine, Mask, Reg};
+use crate::features;
+use crate::program::{Exit, Program};
+use crate::room::block;
 
 /// The rounds that a loop which reads atomics may go before it must let others run.
 const PATIENCE: u32 = 1 << 16;
@@ -41,7 +44,6 @@ struct Waiting {
     location: Location,
 }
 
-#[derive(Default)]
 pub struct Scheduler {
     /// Groups that can run, by falling block.
     parked: Vec<Group>,
@@ -49,12 +51,33 @@ pub struct Scheduler {
     rounds: u32,
 }
 
+/// The most groups that can be parked, and that can wait.
+fn most_groups(program: &Program, lanes: usize) -> (usize, usize) {
+    let waits = program.blocks.iter().map(|block| match block.exit {
+        Exit::Barrier { .. } => 1,
+        // One that is restless, one that is stuck, and one that was stuck at an earlier time.
+        Exit::Repeat { stuck: Some(_), .. } => 3,
+        _ => 0,
+    });
+    (lanes.min(program.blocks.len()), lanes.min(waits.sum()))
+}
+
 impl Scheduler {
+    pub fn memory_needed(program: &Program, lanes: usize) -> usize {
+        let (parked, waiting) = most_groups(program, lanes);
+        block::<Group>(parked) + block::<Waiting>(waiting)
+    }
+
+    pub fn new(program: &Program, lanes: usize) -> Self {
+        let (parked, waiting) = most_groups(program, lanes);
+        Self { parked: Vec::with_capacity(parked), waiting: Vec::with_capacity(waiting), rounds: 0 }
+    }
+
     pub fn reset(&mut self) {
         self.rounds = 0;
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn park(&mut self, block: usize, lanes: Mask) {
         let at = self.parked.iter().rposition(|group| group.block >= block);
         match at.map(|at| &mut self.parked[at]) {
@@ -86,7 +109,7 @@ impl Scheduler {
 
 impl Machine<'_> {
     /// Moves the active lanes to `target`.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub(super) fn go_to(&mut self, target: usize) -> Turn {
         let Scheduler { parked, waiting, .. } = &self.scheduler;
         if waiting.is_empty() && parked.last().is_none_or(|next| target < next.block) {
@@ -97,7 +120,7 @@ impl Machine<'_> {
     }
 
     /// Picks the next group, once the active one is parked, waits or has ended.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub(super) fn switch_group(&mut self) -> Turn {
         if !self.scheduler.waiting.is_empty() {
             return self.switch_among_waiting();
@@ -122,10 +145,12 @@ impl Machine<'_> {
             self.activate(lanes);
             return Turn::Run(block);
         }
-        if in_loops.is_empty() {
-            let arrived: smallvec::SmallVec<[_; 2]> =
-                self.scheduler.waiting.iter().map(|it| (it.location, it.group.lanes)).collect();
-            self.pass_barrier(&arrived);
+        if !features::ATOMICS || in_loops.is_empty() {
+            if self.program.has_checks() {
+                let waiting = core::mem::take(&mut self.scheduler.waiting);
+                self.pass_barrier(waiting.iter().map(|it| (it.location, it.group.lanes)));
+                self.scheduler.waiting = waiting;
+            }
             self.scheduler.wake(|_| true);
         } else if !self.scheduler.wake(|wait| wait == Wait::Restless) {
             let mut waiting = self
@@ -153,13 +178,13 @@ impl Machine<'_> {
     }
 
     /// The active lanes have reached a barrier.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub(super) fn arrive(&mut self, next: usize, location: Location) -> Turn {
         if !self.scheduler.waiting.is_empty() || !self.scheduler.parked.is_empty() {
             return self.suspend(next, Wait::Barrier, location);
         }
         if self.program.has_checks() {
-            self.pass_barrier(&[(location, self.active.mask)]);
+            self.pass_barrier([(location, self.active.mask)]);
         }
         Turn::Run(next)
     }

@@ -8,11 +8,12 @@ use refcube_ir::Op;
 use super::Settings;
 use super::allocate::Allocation;
 use super::graph::{Graph, Kind, Node};
-use crate::check::{Flow, Rule};
+use crate::check::{Flow, Origin, Rule};
 use crate::engine::{ACTIVE, Class, Reg, Regs, Shape};
 use crate::program::{Block, Tables};
 use crate::scalar::{Func, Fused};
 use crate::step::{self, Step, Target};
+use crate::{features, room};
 
 pub fn emit(
     mut graph: Graph,
@@ -21,8 +22,11 @@ pub fn emit(
     settings: Settings,
 ) -> (Vec<Block>, Vec<Box<dyn Step>>, Vec<Flow>) {
     let source = core::mem::take(&mut graph.blocks);
-    let mut emitter =
-        Emitter { graph: &graph, tables, registers, settings, steps: Vec::new(), flows: Vec::new() };
+    // Most nodes make one step. Doubling would leave holes in a small heap.
+    let count = source.iter().map(|block| block.nodes.len()).sum();
+    let (steps, flows) =
+        (Vec::with_capacity(count), Vec::with_capacity(if settings.has_checks { count } else { 0 }));
+    let mut emitter = Emitter { graph: &graph, tables, registers, settings, steps, flows };
     let mut blocks = Vec::with_capacity(source.len());
     for block in source {
         let first = emitter.steps.len();
@@ -58,6 +62,13 @@ impl Emitter<'_> {
         let level = self.settings.level;
         let (step, rule) = match kind {
             Kind::Compute(func) => return self.compute(func, Rule::of(func), &args, outs[0], class),
+            // Lowering makes these only in a build with the feature. Saying so lets any other drop their code.
+            Kind::Fused(_) if !features::SIMD => unreachable!(),
+            Kind::Birth(_) | Kind::Order(_) | Kind::Converged | Kind::Probe(_) if !features::CHECKS => {
+                unreachable!()
+            }
+            Kind::Mma(..) | Kind::Converged if !features::MATRICES => unreachable!(),
+            Kind::Plane(..) if !features::PLANES => unreachable!(),
             Kind::Fused(fused) => (self.fused(fused, &args, outs[0], class), Rule::Own),
             Kind::Choose(func, reports) => {
                 return self.compute(func, Rule::Choose(reports.then_some(location)), &args, outs[0], class);
@@ -90,7 +101,10 @@ impl Emitter<'_> {
             Kind::Plane(op, elem) => (step::plane(op, elem, args.clone(), outs.clone(), location), Rule::Own),
             Kind::Order(op) => (step::order(op), Rule::Own),
             Kind::Converged => (step::converged(args.clone(), location), Rule::Own),
-            Kind::Mma(mat, arrays) => (step::mma(mat, *arrays, location), Rule::Own),
+            Kind::Mma(mat, arrays) => {
+                let origins = if self.settings.has_checks { room::block::<Origin>(mat.m.into()) } else { 0 };
+                (step::with_room(origins, step::mma(mat, *arrays, location)), Rule::Own)
+            }
             Kind::Printf(pieces, types) => (step::printf(pieces, types, args.clone()), Rule::Own),
             Kind::Unreachable => (step::unreachable(location), Rule::Own),
             Kind::Probe(probe) => (step::probe(*probe, args.clone()), Rule::Own),
@@ -100,7 +114,7 @@ impl Emitter<'_> {
 
     fn compute(&mut self, func: Func, rule: Rule, args: &[Reg], out: Reg, class: Class) {
         // A SIMD step writes whole blocks, so where that would harm other lanes it writes elsewhere first.
-        let detours = self.graph.is_masked && self.settings.is_fast;
+        let detours = features::SIMD && self.graph.is_masked && self.settings.is_fast;
         let target = if detours { self.registers.scratch(class) } else { out };
         self.push(
             step::compute(func, args, target, class, self.settings.vector_level()),

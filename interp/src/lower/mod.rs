@@ -12,8 +12,10 @@ mod schedule;
 pub use graph::Source;
 use refcube_ir::{Interface, VerifiedKernel, pass};
 
+use crate::check::ReportSize;
 use crate::program::Program;
-use crate::{Checks, CubeOrder, Engine, Options, SimdLevel};
+use crate::scalar::printf;
+use crate::{Checks, CubeOrder, Engine, Options, SimdLevel, features};
 
 /// The choices that every stage needs.
 #[derive(Clone, Copy)]
@@ -36,13 +38,18 @@ pub fn lower(verified: VerifiedKernel<'_>, options: Options, has_probes: bool) -
     let mut kernel = verified.get().clone();
     pass::to_versioned(&mut kernel);
     let (is_fast, has_checks) = (options.engine == Engine::Fast, options.checks == Checks::All);
-    let is_batched = is_fast
+    // Without SIMD a batch would only take more memory.
+    let is_batched = features::SIMD
+        && is_fast
         && !has_checks
         && options.cube_order == CubeOrder::Forward
         && expand::fuel::bound_if_independent(&kernel.body).is_some_and(|fuel| fuel <= options.fuel);
     let settings = Settings { is_fast, has_checks, has_probes, is_batched, level: options.simd };
 
     let (mut graph, tables) = expand::expand(verified.module(), &kernel, settings);
+    // On a small heap, the kernel's copy makes way for the later stages.
+    let (interface, entry_cost) = (Interface::of(&kernel), expand::fuel::cost(&kernel.body));
+    drop(kernel);
     if is_fast {
         schedule::schedule(&mut graph);
     }
@@ -53,9 +60,16 @@ pub fn lower(verified: VerifiedKernel<'_>, options: Options, has_probes: bool) -
         .flat_map(|block| &block.nodes)
         .filter_map(|node| Some((node.location, graph.native_name(node)?)))
         .collect();
+    let printf_size =
+        graph.blocks.iter().flat_map(|block| &block.nodes).fold(0, |most, node| match &node.kind {
+            graph::Kind::Printf(pieces, types) => printf::memory_needed(pieces, types).max(most),
+            _ => most,
+        });
     let (blocks, steps, flows) = emit::emit(graph, &tables, &mut registers, settings);
     Program {
-        interface: Interface::of(&kernel),
+        report_size: ReportSize::new(&interface.name, &tables, &verified.module().sources),
+        printf_size,
+        interface,
         options,
         blocks,
         steps,
@@ -64,7 +78,7 @@ pub fn lower(verified: VerifiedKernel<'_>, options: Options, has_probes: bool) -
         registers: registers.classes,
         tables,
         sources: verified.module().sources.clone(),
-        entry_cost: expand::fuel::cost(&kernel.body),
+        entry_cost,
         is_batched,
     }
 }

@@ -5,7 +5,8 @@ use refcube_ir::{ConstantScalarValue, ElemType, Op, Overflow, round_to_odd};
 
 use super::float::Float;
 use super::int::Int;
-use super::{Func, Lane, Visitor, is_narrow, partial, with_bits, with_int};
+use super::{Func, Lane, Visitor, is_narrow, partial, with_bits, with_int, with_unsigned};
+use crate::features;
 
 pub fn visit<V: Visitor>(func: Func, v: V) -> V::Output {
     use ElemType::{Bool, F32, F64};
@@ -17,14 +18,14 @@ pub fn visit<V: Visitor>(func: Func, v: V) -> V::Output {
             let [no, yes] = [0, 1].map(|value| ConstantScalarValue::from_int(to, value).bits);
             with_bits!(to.size(), T => v.cheap(move |a: bool, (), ()| T::from_raw(if a { yes } else { no })))
         }
-        (_, _, Some(format), _) if is_narrow(from) => {
+        (_, _, Some(format), _) if features::NARROW_FLOATS && is_narrow(from) => {
             with_bits!(from.size(), T => v.cheap(move |a: T, (), ()| format.widen(a.as_()).canonical()))
         }
         (F64, _, _, Some(format)) if is_narrow(to) || saturates => {
             with_bits!(to.size(), T => v.cheap(move |a: f64, (), ()| T::from_raw(format.narrow(a, overflow).into())))
         }
         // Only 64-bit integers come this way: f64 holds the others exactly.
-        (_, _, _, Some(format)) if is_narrow(to) => {
+        (_, _, _, Some(format)) if features::NARROW_FLOATS && is_narrow(to) => {
             with_bits!(to.size(), T => v.costly(move |bits: u64, (), ()| {
                 let exact = ConstantScalarValue { elem: from, bits }.as_int();
                 let nearest = exact as f64;
@@ -35,11 +36,13 @@ pub fn visit<V: Visitor>(func: Func, v: V) -> V::Output {
         (F64, F32, ..) => v.cheap(|a: f64, (), ()| (a as f32).canonical()),
         (F32, F64, ..) => v.cheap(|a: f32, (), ()| f64::from(a).canonical()),
         (F32, ..) => with_int!(to, T => float_to_int::<f32, T, V>(func, v)),
-        (F64, ..) => with_int!(to, T => float_to_int::<f64, T, V>(func, v)),
+        (F64, ..) if features::F64 => with_int!(to, T => float_to_int::<f64, T, V>(func, v)),
         (_, F32, ..) => with_int!(from, T => v.cheap(|a: T, (), ()| AsPrimitive::<f32>::as_(a))),
-        (_, F64, ..) => with_int!(from, T => v.cheap(|a: T, (), ()| AsPrimitive::<f64>::as_(a))),
+        (_, F64, ..) if features::F64 => {
+            with_int!(from, T => v.cheap(|a: T, (), ()| AsPrimitive::<f64>::as_(a)))
+        }
         _ => {
-            with_int!(from, T => with_bits!(to.size(), U => v.cheap(|a: T, (), ()| AsPrimitive::<U>::as_(a))))
+            with_int!(from, T => with_unsigned!(to.size(), U => v.cheap(|a: T, (), ()| AsPrimitive::<U>::as_(a))))
         }
     }
 }

@@ -7,7 +7,8 @@ use num_traits::float::FloatCore;
 use refcube_ir::{ElemType, Op, Overflow, round_to_odd};
 
 use super::fused::{Alone, Basic};
-use super::{Func, Lane, Visitor, with_bits};
+use super::{Func, Lane, Visitor, with_unsigned};
+use crate::features;
 
 pub trait Float: Lane + FloatCore + Into<f64> {
     /// Rounds once.
@@ -32,20 +33,24 @@ where
 
 pub fn visit<V: Visitor>(func: Func, visitor: V) -> V::Output {
     match (func.op, func.ty.format()) {
-        (Op::Fma, None) => visitor.costly(|a: f64, b: f64, c: f64| libm::fma(a, b, c).canonical()),
-        (Op::Fma, Some(format)) => with_bits!(func.ty.size(), T => visitor.costly(move |a: T, b: T, c: T| {
-            let [a, b, c] = [a, b, c].map(|operand| format.widen(operand.as_()));
-            T::from_raw(format.narrow(fma_to_odd(a, b, c), Overflow::Special).into())
-        })),
+        (Op::Fma, None) if features::F64 => {
+            visitor.costly(|a: f64, b: f64, c: f64| libm::fma(a, b, c).canonical())
+        }
+        (Op::Fma, Some(format)) => {
+            with_unsigned!(func.ty.size(), T => visitor.costly(move |a: T, b: T, c: T| {
+                let [a, b, c] = [a, b, c].map(|operand| format.widen(operand.as_()));
+                T::from_raw(format.narrow(fma_to_odd(a, b, c), Overflow::Special).into())
+            }))
+        }
         // These round other than to nearest even, so a sum that f64 has rounded would mislead them.
-        (op @ (Op::Add | Op::Sub), Some(format)) if func.ty != ElemType::F32 => {
+        (op @ (Op::Add | Op::Sub), Some(format)) if features::NARROW_FLOATS && func.ty != ElemType::F32 => {
             let sign = if op == Op::Add { 1.0 } else { -1.0 };
-            with_bits!(func.ty.size(), T => visitor.costly(move |a: T, b: T, ()| {
+            with_unsigned!(func.ty.size(), T => visitor.costly(move |a: T, b: T, ()| {
                 let sum = fma_to_odd(sign, format.widen(b.as_()), format.widen(a.as_()));
                 T::from_raw(format.narrow(sum, Overflow::Special).into())
             }))
         }
-        _ if func.ty == ElemType::F64 => arithmetic::<f64, V>(func.op, visitor),
+        _ if features::F64 && func.ty == ElemType::F64 => arithmetic::<f64, V>(func.op, visitor),
         _ => arithmetic::<f32, V>(func.op, visitor),
     }
 }
@@ -75,7 +80,9 @@ fn arithmetic<T: Float, V: Visitor>(op: Op, v: V) -> V::Output {
         Op::Le => v.cheap(|a: T, b: T, ()| a <= b),
         Op::IsNan => v.cheap(|a: T, (), ()| a.is_nan()),
         Op::IsInfinite => v.cheap(|a: T, (), ()| a.abs() == T::infinity()),
-        Op::Powi => v.costly(|a: T, b: i32, ()| T::from_f64(libm::pow(a.into(), b.into())).canonical()),
+        Op::Powi if features::TRANSCENDENTALS => {
+            v.costly(|a: T, b: i32, ()| T::from_f64(libm::pow(a.into(), b.into())).canonical())
+        }
         _ => match (unary(op), binary(op)) {
             (Some(f), _) => v.costly(move |a: T, (), ()| through_f64(f, a)),
             (_, Some(f)) => v.costly(move |a: T, b: T, ()| T::from_f64(f(a.into(), b.into())).canonical()),
@@ -98,6 +105,7 @@ pub fn unary(op: Op) -> Option<fn(f64) -> f64> {
         Op::Round => libm::round,
         Op::RoundTiesEven => libm::roundeven,
         Op::Sqrt => libm::sqrt,
+        _ if !features::TRANSCENDENTALS => return None,
         Op::Rsqrt => |x| 1.0 / libm::sqrt(x),
         Op::Exp => libm::exp,
         Op::Exp2 => libm::exp2,
@@ -134,6 +142,7 @@ fn binary(op: Op) -> Option<fn(f64, f64) -> f64> {
             remainder if (remainder < 0.0) != (b < 0.0) => remainder + b,
             remainder => remainder,
         },
+        _ if !features::TRANSCENDENTALS => return None,
         Op::Atan2 => libm::atan2,
         Op::Powf => libm::pow,
         Op::Hypot => libm::hypot,

@@ -3,6 +3,7 @@
 use refcube_ir::{ElemType, Op};
 
 use super::{Func, Lane, Visitor, float, int};
+use crate::features;
 
 /// Receives the function of a basic op: one of the commonest, from two `T`s to a `T`.
 pub trait Basic<T>: Sized {
@@ -40,7 +41,7 @@ impl Fused {
         let is_shift = matches!(inner.op, Op::Shl | Op::Shr) && inner.ty == ElemType::U32 && !inner.is_guard;
         let fits =
             (is_basic(inner) || is_shift) && is_basic(outer) && inner.ty.is_float() == outer.ty.is_float();
-        fits.then_some(Self { inner, outer })
+        (features::SIMD && fits).then_some(Self { inner, outer })
     }
 
     pub fn visit<V: Visitor>(self, visitor: V) -> V::Output {

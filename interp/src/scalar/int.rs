@@ -7,7 +7,7 @@ use num_traits::{
 use refcube_ir::{ElemType, Op};
 
 use super::fused::{Alone, Basic};
-use super::{Func, Lane, Visitor, partial, with_bits, with_int};
+use super::{Func, Lane, Visitor, partial, with_int, with_unsigned};
 
 pub trait Int:
     Lane
@@ -42,7 +42,7 @@ impl<T> Int for T where
 
 pub fn visit<V: Visitor>(func: Func, visitor: V) -> V::Output {
     // Where the sign makes no difference, one function serves both.
-    match with_bits!(func.ty.size(), T => signless::<T, V>(func, visitor)) {
+    match with_unsigned!(func.ty.size(), T => signless::<T, V>(func, visitor)) {
         Ok(output) => output,
         Err(visitor) if func.op == Op::Dp4a => visitor.cheap(dp4a),
         Err(visitor) => with_int!(func.ty, T => signed::<T, V>(func, visitor)),

@@ -17,6 +17,8 @@ pub use fused::Fused;
 pub use lane::{BLOCK, Lane};
 use refcube_ir::{ElemType, Op};
 
+use crate::features;
+
 /// An op at a type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Func {
@@ -53,24 +55,31 @@ pub type Erased = Box<dyn Fn(u64, u64) -> u64 + Send + Sync>;
 macro_rules! with_int {
     ($elem:expr, $T:ident => $body:expr) => {
         match $elem {
-            ElemType::I8 => { type $T = i8; $body }
-            ElemType::I16 => { type $T = i16; $body }
+            ElemType::I8 if $crate::features::SMALL_INTS => { type $T = i8; $body }
+            ElemType::I16 if $crate::features::SMALL_INTS => { type $T = i16; $body }
             ElemType::I32 => { type $T = i32; $body }
             ElemType::I64 => { type $T = i64; $body }
-            other => $crate::scalar::with_bits!(other.size(), $T => $body),
+            other => $crate::scalar::with_unsigned!(other.size(), $T => $body),
         }
+    };
+}
+
+/// As [`with_bits`], where the size is an integer's and never a bool's.
+macro_rules! with_unsigned {
+    ($size:expr, $T:ident => $body:expr) => {
+        $crate::scalar::with_bits!($size; if $crate::features::SMALL_INTS, $T => $body)
     };
 }
 
 /// Runs `$body` with `$T` as the unsigned integer of a size in bytes.
 macro_rules! with_bits {
-    ($size:expr, $T:ident => $body:expr) => {
+    ($size:expr $(; if $has_bytes:expr)?, $T:ident => $body:expr) => {
         match $size {
-            1 => {
+            1 $(if $has_bytes)? => {
                 type $T = u8;
                 $body
             }
-            2 => {
+            2 if $crate::features::SMALL_INTS => {
                 type $T = u16;
                 $body
             }
@@ -85,7 +94,7 @@ macro_rules! with_bits {
         }
     };
 }
-pub(crate) use {with_bits, with_int};
+pub(crate) use {with_bits, with_int, with_unsigned};
 
 /// Whether `elem` is a float without arithmetic of its own.
 pub fn is_narrow(elem: ElemType) -> bool {
@@ -114,6 +123,10 @@ impl Func {
             Op::Cast => self.ty.is_float() && self.to.is_int(),
             _ => false,
         }
+    }
+
+    pub fn on_bits(self) -> Box<dyn OnBits> {
+        self.visit(ToBits)
     }
 
     pub fn visit<V: Visitor>(self, visitor: V) -> V::Output {
@@ -161,6 +174,27 @@ macro_rules! partial {
 }
 use partial;
 
+/// A scalar function on raw bits. Not `dyn Fn`, whose table would hold its code twice.
+pub trait OnBits: Send + Sync {
+    fn apply(&self, a: u64, b: u64, c: u64) -> u64;
+}
+
+impl<F: Fn(u64, u64, u64) -> u64 + Send + Sync> OnBits for F {
+    fn apply(&self, a: u64, b: u64, c: u64) -> u64 {
+        self(a, b, c)
+    }
+}
+
+struct ToBits;
+
+impl Visitor for ToBits {
+    type Output = Box<dyn OnBits>;
+
+    fn costly<A: Lane, B: Lane, C: Lane, R: Lane>(self, f: impl Scalar<A, B, C, R>) -> Box<dyn OnBits> {
+        Box::new(move |a, b, c| f(A::from_raw(a), B::from_raw(b), C::from_raw(c)).to_raw())
+    }
+}
+
 struct Erase;
 
 impl Visitor for Erase {
@@ -173,8 +207,15 @@ impl Visitor for Erase {
 
 /// The binary `op` on the bits of any type, for the ops that combine values one at a time.
 pub fn combiner(op: Op, elem: ElemType) -> Erased {
-    let erased = |op, ty, to| Func::new(op, ty, to).visit(Erase);
-    if is_native(op, elem) {
+    let erased = |op, ty, to| -> Erased {
+        if features::SIMD {
+            return Func::new(op, ty, to).visit(Erase);
+        }
+        // A second call, in place of a second copy of every function.
+        let function = Func::new(op, ty, to).on_bits();
+        Box::new(move |a, b| function.apply(a, b, 0))
+    };
+    if !features::NARROW_FLOATS || is_native(op, elem) {
         return erased(op, elem, elem);
     }
     let wide = ElemType::F64;

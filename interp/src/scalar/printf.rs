@@ -3,23 +3,41 @@
 use alloc::format;
 use alloc::string::String;
 
-use refcube_ir::ConstantScalarValue;
-use refcube_ir::printf::Conversion;
+use refcube_ir::printf::{Conversion, Piece};
+use refcube_ir::{ConstantScalarValue, ElemType};
 
-pub fn convert(conversion: &Conversion, value: ConstantScalarValue, out: &mut String) {
+use crate::features;
+use crate::room::block;
+
+/// The most heap that [`convert`] takes for any of these pieces.
+pub fn memory_needed(pieces: &[Piece], types: &[ElemType]) -> usize {
+    /// How many copies of the text there can be, with those that a growing string leaves behind.
+    const COPIES: usize = 10;
+    let digits = if types.contains(&ElemType::F64) { f64::MAX_10_EXP } else { f32::MAX_10_EXP } as usize + 8;
+    let length = |piece: &Piece| match piece {
+        Piece::Conversion(how) => how.width.max(digits + how.precision.unwrap_or(6)),
+        Piece::Text(_) => 0,
+    };
+    COPIES * block::<u8>(pieces.iter().map(length).max().unwrap_or(0))
+}
+
+pub fn convert(conversion: &Conversion, value: ConstantScalarValue) -> String {
     let Conversion { flags, width, precision, letter } = conversion;
     let has = |flag| flags.contains(flag);
     let (float, int) = (value.as_f64(), value.as_int());
     let is_signed = conversion.is_float() || matches!(letter, 'd' | 'i');
     let is_negative = is_signed && float.is_sign_negative();
     // As in C, a narrow integer is promoted to 32 bits before it is read as unsigned.
-    let magnitude =
-        if is_signed { int.unsigned_abs() } else { int as u128 % (1 << value.elem.size_bits().max(32)) };
+    let magnitude = if is_signed {
+        int.unsigned_abs() as u64
+    } else {
+        int as u64 & value.elem.mask().max(u32::MAX.into())
+    };
     let mut digits = match letter.to_ascii_lowercase() {
         'c' => char::from(value.bits as u8).into(),
         _ if conversion.is_float() && float.is_nan() => "nan".into(),
         _ if conversion.is_float() && float.is_infinite() => "inf".into(),
-        'f' | 'e' | 'g' => {
+        'f' | 'e' | 'g' if features::PRINT_FLOATS => {
             decimal(float.abs(), letter.to_ascii_lowercase(), precision.unwrap_or(6), has('#'))
         }
         _ if magnitude == 0 && *precision == Some(0) => String::new(),
@@ -42,11 +60,11 @@ pub fn convert(conversion: &Conversion, value: ConstantScalarValue, out: &mut St
     let may_pad_with_zeros =
         if conversion.is_float() { float.is_finite() } else { precision.is_none() && *letter != 'c' };
     let room = width.saturating_sub(prefix.len());
-    out.push_str(&match () {
+    match () {
         () if has('-') => format!("{prefix}{digits:<room$}"),
         () if has('0') && may_pad_with_zeros => format!("{prefix}{digits:0>room$}"),
         () => format!("{:>width$}", format!("{prefix}{digits}")),
-    });
+    }
 }
 
 /// `keeps_all` is the `#` flag: the point and trailing zeros stay.

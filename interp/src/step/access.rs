@@ -8,10 +8,10 @@ use refcube_ir::{ConstantScalarValue, Op};
 
 use super::rows::{self, read, write};
 use super::{Step, Target, atomic, step, wide};
-use crate::SimdLevel;
 use crate::engine::{Machine, Mask, Reg, Regs, Shape, ones};
 use crate::program::{Access, AccessKind};
 use crate::scalar::{BLOCK, Lane, with_bits};
+use crate::{SimdLevel, features};
 
 pub fn access(
     access: &Access,
@@ -25,6 +25,7 @@ pub fn access(
     with_bits!(access.elem.size(), T => match op {
         _ if !access.kind.is_write() => wide!(level, |simd, m| load::<_, T>(simd, m, &target, &outs)),
         _ if access.kind == AccessKind::Write || op == Op::AtomicStore => wide!(level, |simd, m| store::<_, T>(simd, m, &target, &values)),
+        _ if !features::ATOMICS => unreachable!("a build without atomics refuses them"),
         _ => atomic::update::<T>(op, access.elem, target, values, outs.first().copied()),
     })
 }
@@ -59,7 +60,8 @@ fn load<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target, o
 #[inline(always)]
 fn gather<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target, outs: &[Reg]) {
     let is_checked = m.program.has_checks() && m.needs_load_check(target);
-    if let (&[out], false) = (outs, is_checked)
+    if features::SIMD
+        && let (&[out], false) = (outs, is_checked)
         && gather_items::<T>(m, target, out).is_some()
     {
         return;

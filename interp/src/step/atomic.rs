@@ -67,7 +67,7 @@ impl Update {
                 (m.active.mask - reached)
                     .for_each(|lane| m.registers.set(out, lane, T::undefined().to_raw()));
             }
-            if m.races.is_some() {
+            if m.program.has_checks() && m.races.is_some() {
                 m.check_update_order(&self.target, &reached, &failed);
             }
         })

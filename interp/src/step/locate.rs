@@ -5,6 +5,7 @@ use core::ops::Range;
 use fearless_simd::Simd;
 
 use crate::engine::{AXES, Geometry, Grid, Lanes, Machine, Mask, Reg, Shape, View};
+use crate::features;
 use crate::scalar::{BLOCK, Lane};
 use crate::simd::one_block_at_a_time;
 
@@ -45,7 +46,9 @@ impl Route {
         let (item, grid) = (item_size * view.spread, Grid::new(0, [0; AXES], geometry));
         let mut route =
             Self { view, is_watched, item, steps: [0; AXES], indices: None, reach: (0, 0), grid, ahead: 0 };
-        route.learn([0; AXES], 8, geometry);
+        if features::SIMD {
+            route.learn([0; AXES], 8, geometry);
+        }
         route
     }
 
@@ -90,15 +93,21 @@ pub struct Footprint<'a> {
 }
 
 impl Footprint<'_> {
+    /// A build without SIMD has none, and drops the code for them.
     #[inline(always)]
+    pub fn grid(&self) -> Option<&Grid> {
+        self.grid.filter(|_| features::SIMD)
+    }
+
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn address(&self, lane: usize, geometry: &Geometry) -> usize {
-        self.grid.map_or_else(|| self.addresses[lane], |grid| grid.address(lane, geometry))
+        self.grid().map_or_else(|| self.addresses[lane], |grid| grid.address(lane, geometry))
     }
 
     /// Visits every touched byte, in ranges; more than once if several lanes touch it.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn for_each_range(&self, geometry: &Geometry, mut visit: impl FnMut(Range<usize>)) {
-        match self.grid {
+        match self.grid() {
             Some(grid) => grid.for_each_range(self.size, &self.lanes, geometry, visit),
             None => self.lanes.for_each(|lane| visit(self.addresses[lane]..self.addresses[lane] + self.size)),
         }
@@ -112,7 +121,7 @@ impl Target {
     /// Sets [`Route::grid`], if the index is affine and every active lane is in bounds.
     #[inline(always)]
     pub fn find_grid(&self, m: &mut Machine<'_>) -> bool {
-        if !self.may_move_rows || (self.window.is_some() && !self.is_aligned(m, 0)) {
+        if !features::SIMD || !self.may_move_rows || (self.window.is_some() && !self.is_aligned(m, 0)) {
             return false;
         }
         let (offset, limit) = self.bounds(m, 0);
@@ -145,11 +154,13 @@ impl Target {
     }
 
     /// Fills in [`Machine::addresses`], reports the lanes that have none, and returns the others.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn scatter<S: Simd>(&self, simd: S, m: &mut Machine<'_>) -> Mask {
         let class = m.registers.class(self.index);
         let inside = match self.window {
-            None if class.shape == Shape::Varying && class.size == 4 => self.scatter_blocks(simd, m),
+            None if features::SIMD && class.shape == Shape::Varying && class.size == 4 => {
+                self.scatter_blocks(simd, m)
+            }
             _ => self.scatter_lanes(m),
         };
         let outside = m.active.mask - inside;
@@ -160,7 +171,7 @@ impl Target {
     }
 
     /// As [`Self::scatter`], for a step that has no use for a grid.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn scatter_any<S: Simd>(&self, simd: S, m: &mut Machine<'_>) -> Mask {
         if !self.find_grid(m) {
             return self.scatter(simd, m);
@@ -174,7 +185,7 @@ impl Target {
         m.active.mask
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn scatter_blocks<S: Simd>(&self, simd: S, m: &mut Machine<'_>) -> Mask {
         let Route { view, item, .. } = m.routes[self.id];
         let Some(last) = view.items.checked_sub(1) else { return Mask::NONE };
@@ -219,7 +230,7 @@ impl Target {
     }
 
     /// A lane's offset in bytes, and the items that it may access.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn bounds(&self, m: &Machine<'_>, lane: usize) -> (u64, u64) {
         match self.window {
             Some((offset, limit)) => (m.registers.get(offset, lane), m.registers.get(limit, lane)),

@@ -2,6 +2,7 @@
 
 mod access;
 mod atomic;
+mod compact;
 mod compute;
 mod locate;
 mod matrix;
@@ -13,7 +14,7 @@ mod source;
 use alloc::boxed::Box;
 
 pub use access::{access, reset};
-pub use compute::{compute, fused};
+pub use compute::fused;
 use fearless_simd::Simd;
 pub use locate::{Footprint, Route, Target};
 pub use matrix::{converged, mma};
@@ -23,7 +24,10 @@ use refcube_ir::{Location, Op};
 pub use source::{source, spread};
 
 use crate::check::{Cause, Flow, Origin};
-use crate::engine::{Machine, Reg};
+use crate::engine::{Class, Machine, Reg};
+use crate::room::IS_GUARDED;
+use crate::scalar::Func;
+use crate::{SimdLevel, features};
 
 pub trait Step: Send + Sync {
     fn run(&self, machine: &mut Machine<'_>);
@@ -60,6 +64,14 @@ fn vectorized<S: Simd>(simd: S, run: impl Fn(&mut Machine<'_>) + Send + Sync + '
     })
 }
 
+/// Without a level, the step is a scalar loop.
+pub fn compute(func: Func, args: &[Reg], out: Reg, class: Class, level: Option<SimdLevel>) -> Box<dyn Step> {
+    match features::SIMD {
+        true => compute::compute(func, args, out, class, level),
+        false => compact::compute(func, args, out, class),
+    }
+}
+
 /// Marks `out` as undefined where `condition` holds.
 pub fn birth(cause: Cause, condition: Reg, out: Reg, location: Location) -> Box<dyn Step> {
     step(move |m| {
@@ -78,6 +90,18 @@ pub fn unless_tainted(usual: Box<dyn Step>, tainted: [(Flow, Box<dyn Step>); 2])
         for (flow, step) in &tainted {
             m.spread_undefined(flow);
             step.run(m);
+        }
+    })
+}
+
+/// For a step that allocates `bytes` for as long as it runs.
+pub fn with_room(bytes: usize, inner: Box<dyn Step>) -> Box<dyn Step> {
+    if !IS_GUARDED {
+        return inner;
+    }
+    step(move |m| {
+        if m.room.has(bytes) {
+            inner.run(m);
         }
     })
 }

@@ -7,7 +7,7 @@ use refcube_ir::printf::Piece;
 use refcube_ir::{ConstantScalarValue, ElemType};
 
 use super::{Step, step};
-use crate::engine::Regs;
+use crate::engine::{Machine, Regs};
 use crate::inspect::{Event, Probe};
 use crate::scalar::printf::convert;
 
@@ -20,23 +20,37 @@ pub fn printf(pieces: Vec<Piece>, types: Vec<ElemType>, args: Regs) -> Box<dyn S
             if m.printed.len() > MOST_PRINTED {
                 return;
             }
-            let mut values = types
-                .iter()
-                .zip(&args)
-                .map(|(&elem, &reg)| ConstantScalarValue { elem, bits: m.registers.get(reg, lane) });
+            let mut operands = types.iter().zip(&args);
             for piece in &pieces {
                 match piece {
-                    Piece::Text(text) => m.printed.push_str(text),
+                    Piece::Text(text) => print(m, text),
                     Piece::Conversion(how) => {
-                        values.next().into_iter().for_each(|value| convert(how, value, &mut m.printed))
+                        if let Some((&elem, &reg)) = operands.next()
+                            && m.room.has(m.program.printf_size)
+                        {
+                            print(
+                                m,
+                                &convert(how, ConstantScalarValue { elem, bits: m.registers.get(reg, lane) }),
+                            );
+                        }
                     }
                 }
             }
             if m.printed.len() > MOST_PRINTED {
-                m.printed.push_str("\n[printf wrote 64 MiB; the rest is left out]\n");
+                print(m, "\n[printf wrote 64 MiB; the rest is left out]\n");
             }
         }
     })
+}
+
+fn print(m: &mut Machine<'_>, text: &str) {
+    match &mut m.sink {
+        _ if m.room.is_spent() => {}
+        // As in C, a kernel does not learn that its text went nowhere.
+        Some(sink) => _ = sink.write_str(text),
+        None if m.room.grants(|| m.printed.try_reserve(text.len())) => m.printed.push_str(text),
+        None => {}
+    }
 }
 
 pub fn probe(probe: Probe, args: Regs) -> Box<dyn Step> {

@@ -41,6 +41,11 @@ impl BitSet {
         self.words.is_empty()
     }
 
+    /// The most bytes that inserting positions below `end` would allocate.
+    pub fn growth(&self, end: usize) -> usize {
+        if end <= self.words.len() * 64 { 0 } else { 16 * end.max(self.capacity).div_ceil(64) }
+    }
+
     /// Whether some position of `range` is in the set.
     #[inline]
     pub fn intersects(&self, range: Range<usize>) -> bool {

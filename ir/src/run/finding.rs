@@ -8,7 +8,7 @@ use core::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::Spot;
-use crate::source::Report;
+use crate::report::Report;
 
 /// The kind of a [`Finding`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -39,11 +39,13 @@ pub enum FindingKind {
     NonFinite,
     /// The result depends on the plane size or on the order of cubes. Reported only on request.
     NotPortable,
+    /// The heap had no room for what the launch went on to need.
+    OutOfMemory,
 }
 
 impl FindingKind {
     /// Every kind and its name.
-    pub const ALL: [(FindingKind, &'static str); 12] = [
+    pub const ALL: [(FindingKind, &'static str); 13] = [
         (Self::OutOfBounds, "out-of-bounds"),
         (Self::Misaligned, "misaligned"),
         (Self::Race, "race"),
@@ -56,6 +58,7 @@ impl FindingKind {
         (Self::OutOfFuel, "out-of-fuel"),
         (Self::NonFinite, "non-finite"),
         (Self::NotPortable, "not-portable"),
+        (Self::OutOfMemory, "out-of-memory"),
     ];
 
     /// The name in reports, JSON and expectations.
@@ -142,7 +145,7 @@ impl fmt::Display for Finding {
                 .then(|| format!("this is the first of {} times in `{}`", self.count, self.kernel)),
             help: Some(&self.help),
         };
-        f.write_str(&report.render())
+        write!(f, "{report}")
     }
 }
 

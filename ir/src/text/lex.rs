@@ -5,7 +5,8 @@ use alloc::vec::Vec;
 
 use logos::Logos;
 
-use crate::{Builtin, Location};
+use super::name::is_word_character;
+use crate::Location;
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(skip r"[ \t\r\x0c]+")]
@@ -92,40 +93,4 @@ pub fn tokenize(text: &str) -> Result<Vec<Token<'_>>, (String, Location)> {
         tokens.last().map_or(Location { line: 1, column: 1, ..Location::default() }, |last| last.location);
     tokens.push(Token { kind: Kind::End, text: "", location });
     Ok(tokens)
-}
-
-fn is_word_character(character: char) -> bool {
-    character.is_alphanumeric() || character == '_'
-}
-
-/// Whether `name` can name a kernel, constant or variable.
-pub fn is_identifier(name: &str) -> bool {
-    let is_keyword = matches!(
-        name,
-        "" | "_"
-            | "as"
-            | "break"
-            | "const"
-            | "continue"
-            | "else"
-            | "false"
-            | "for"
-            | "if"
-            | "in"
-            | "inf"
-            | "let"
-            | "loop"
-            | "match"
-            | "mut"
-            | "NaN"
-            | "return"
-            | "true"
-            | "while"
-            | "with"
-            | "yield"
-    );
-    !is_keyword
-        && !name.starts_with(|first: char| first.is_ascii_digit())
-        && name.chars().all(is_word_character)
-        && Builtin::from_name(name).is_none()
 }

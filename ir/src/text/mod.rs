@@ -1,32 +1,15 @@
 //! The `.cube` text form.
 
+#[cfg(feature = "text")]
+mod document;
+#[cfg(feature = "text")]
 mod lex;
+mod name;
+#[cfg(feature = "text")]
 mod parse;
+#[cfg(feature = "text")]
 mod print;
 
-use alloc::vec::Vec;
-
-pub(crate) use lex::is_identifier;
-
-use crate::{Case, Error, Verified};
-
-/// A `.cube` file: a module, and launches of its kernels. It displays as text that parses to the same.
-#[derive(Clone, Debug)]
-pub struct Document {
-    /// The kernels and constants.
-    pub module: Verified,
-    /// The `launch` blocks, in order.
-    pub cases: Vec<Case>,
-}
-
-impl Document {
-    /// Parses and verifies `text`. Reports call it `name`.
-    pub fn parse(name: &str, text: &str) -> Result<Self, Error> {
-        parse::document(name, text)
-    }
-}
-
-/// Parses and verifies the kernels of a `.cube` text.
-pub fn parse(text: &str) -> Result<Verified, Error> {
-    Ok(Document::parse("kernel.cube", text)?.module)
-}
+#[cfg(feature = "text")]
+pub use document::{Document, parse};
+pub(crate) use name::is_identifier;

@@ -10,9 +10,10 @@ use super::Race;
 use super::clocks::Clocks;
 use crate::engine::{Mask, Region};
 use crate::program::AccessKind;
+use crate::room::{IS_GUARDED, Room, block};
 
 /// The granules whose cells are allocated together.
-const PAGE: usize = 256;
+const PAGE: usize = if IS_GUARDED { 16 } else { 256 };
 
 /// One unit's access.
 #[derive(Clone, Copy, Debug)]
@@ -104,7 +105,13 @@ impl Cell {
     }
 
     /// Returns the access that `new` races with, if any, and whether every order gives the same bits.
-    fn access(&mut self, mut new: Record, value: u64, clocks: &mut Clocks) -> Option<(Record, bool)> {
+    fn access(
+        &mut self,
+        mut new: Record,
+        value: u64,
+        clocks: &mut Clocks,
+        room: &mut Room,
+    ) -> Option<(Record, bool)> {
         new.is_blind = self.is_blind(&new);
         let agrees = new.is_blind && (new.kind == AccessKind::Read || value == self.value);
         let mut worst: Option<(Record, bool)> = None;
@@ -121,10 +128,14 @@ impl Cell {
                 worst = Some((harmful.unwrap_or(latest), harmful.is_none()));
             }
         }
+        // Either of the next two may need the spill.
+        if self.spill.is_none() && !room.has(block::<Spill>(1)) {
+            return None;
+        }
         if new.kind == AccessKind::Write {
             self.overwrite(&new, value, worst.map(|(_, is_harmless)| is_harmless));
         }
-        remember(self.list(new.kind), new, clocks.has_fences(), clocks.group_size(), |earlier| {
+        remember(self.list(new.kind), new, clocks.has_fences(), clocks.group_size(), room, |earlier| {
             clocks.orders(earlier, new.unit.into())
         });
         worst
@@ -154,6 +165,7 @@ fn remember(
     new: Record,
     has_fences: bool,
     group_size: u16,
+    room: &mut Room,
     mut is_before: impl FnMut(&Record) -> bool,
 ) {
     while list.last().is_some_and(&mut is_before) {
@@ -167,7 +179,11 @@ fn remember(
             list.swap(0, outsider);
             list.truncate(1);
         }
-        None if list.len() == list.capacity() && list.len() >= 64 => {
+        // The room is for the set, and for a list of twice the length.
+        None if list.len() == list.capacity()
+            && list.len() >= 64
+            && room.has(8 * block::<Record>(list.len())) =>
+        {
             let mut seen = hashbrown::HashSet::new();
             list.reverse();
             list.retain(|record| seen.insert((record.cube, record.unit)));
@@ -176,7 +192,9 @@ fn remember(
         }
         None => {}
     }
-    list.push(new);
+    if room.grants(|| list.try_reserve(1)) {
+        list.push(new);
+    }
 }
 
 pub struct Cells {
@@ -195,17 +213,17 @@ impl Cells {
         self.generation += 1;
     }
 
-    fn cell(&mut self, address: usize) -> &mut Cell {
+    fn cell(&mut self, address: usize, room: &mut Room) -> Option<&mut Cell> {
         let index = address >> self.granule.trailing_zeros();
-        if index / PAGE >= self.pages.len() {
-            self.pages.resize(index / PAGE + 1, None);
+        let page = room.reach(&mut self.pages, index / PAGE, None)?;
+        if page.is_none() && !room.has(block::<Cell>(PAGE)) {
+            return None;
         }
-        let cell = &mut self.pages[index / PAGE]
-            .get_or_insert_with(|| alloc::vec![Cell::default(); PAGE].into())[index % PAGE];
+        let cell = &mut page.get_or_insert_with(|| alloc::vec![Cell::default(); PAGE].into())[index % PAGE];
         if cell.generation != self.generation {
             *cell = Cell { generation: self.generation, ..Cell::default() };
         }
-        cell
+        Some(cell)
     }
 
     /// Judges one lane's access. `written` gives its new bits from a byte of its item on.
@@ -215,6 +233,7 @@ impl Cells {
         bytes: Range<usize>,
         written: impl Fn(usize) -> u64,
         clocks: &mut Clocks,
+        room: &mut Room,
     ) -> Option<Race> {
         let (granule, mut race) = (self.granule, None::<Race>);
         for address in bytes.clone().step_by(granule) {
@@ -223,7 +242,8 @@ impl Cells {
             } else {
                 0
             };
-            let Some((other, is_same_value)) = self.cell(address).access(new, value, clocks) else {
+            let Some((other, is_same_value)) = self.cell(address, room)?.access(new, value, clocks, room)
+            else {
                 continue;
             };
             let race = race.get_or_insert(Race {
@@ -236,21 +256,29 @@ impl Cells {
             if race.is_same_value && !is_same_value {
                 (race.address, race.other, race.is_same_value) = (address, other, false);
             }
+            room.grants(|| race.bytes.try_reserve(granule)).then_some(())?;
             race.bytes.extend(address..address + granule);
         }
         race
     }
 
     /// Enters an access that the ledger admitted, so that it raced with nothing.
-    pub fn restore(&mut self, mut old: Record, bytes: Range<usize>, region: &Region<'_>, clocks: &Clocks) {
+    pub fn restore(
+        &mut self,
+        mut old: Record,
+        bytes: Range<usize>,
+        region: &Region<'_>,
+        clocks: &Clocks,
+        room: &mut Room,
+    ) {
         let granule = self.granule;
         for address in bytes.step_by(granule) {
-            let cell = self.cell(address);
+            let Some(cell) = self.cell(address, room) else { return };
             old.is_blind = cell.is_blind(&old);
             if old.kind == AccessKind::Write {
                 cell.overwrite(&old, region.read(address, granule), None);
             }
-            remember(cell.list(old.kind), old, clocks.has_fences(), clocks.group_size(), |earlier| {
+            remember(cell.list(old.kind), old, clocks.has_fences(), clocks.group_size(), room, |earlier| {
                 earlier.is_by(&old) || clocks.barrier_between(earlier, &old)
             });
         }

@@ -6,7 +6,9 @@ use core::ops::Range;
 use super::cells::Record;
 use super::knowledge::{Fact, Fences, Who};
 use crate::engine::{Geometry, Mask, ones};
+use crate::features;
 use crate::program::Tables;
+use crate::room::{Room, block};
 
 /// Each time here is a bound: the accesses made before it are ordered before what comes now.
 pub struct Clocks {
@@ -23,9 +25,25 @@ pub struct Clocks {
     plane_dim: usize,
     has_sync_plane: bool,
     fences: Option<Fences>,
+    room: Room,
+}
+
+/// A fence orders nothing without an atomic.
+fn has_fences(tables: &Tables) -> bool {
+    features::ATOMICS && tables.has_fence
 }
 
 impl Clocks {
+    /// What [`Self::new`] allocates.
+    pub fn memory_needed(tables: &Tables, units: usize) -> usize {
+        block::<u64>(if tables.has_sync_plane { units } else { 0 })
+            + if has_fences(tables) { Fences::memory_needed(units) } else { 0 }
+    }
+
+    pub fn is_starved(&self) -> bool {
+        self.room.is_spent() || self.fences.as_ref().is_some_and(|fences| fences.room.is_spent())
+    }
+
     pub fn new(tables: &Tables, geometry: &Geometry) -> Self {
         Self {
             cube: 0,
@@ -36,7 +54,8 @@ impl Clocks {
             units: geometry.units,
             plane_dim: geometry.plane_dim,
             has_sync_plane: tables.has_sync_plane,
-            fences: tables.has_fence.then(|| Fences::new(geometry.units, geometry.plane_dim)),
+            fences: has_fences(tables).then(|| Fences::new(geometry.units, geometry.plane_dim)),
+            room: Room::default(),
         }
     }
 
@@ -62,7 +81,9 @@ impl Clocks {
     pub fn barrier(&mut self) {
         self.now += 1;
         self.barrier = self.now;
-        if let Some(fences) = &mut self.fences {
+        if features::ATOMICS
+            && let Some(fences) = &mut self.fences
+        {
             fences.share_in_cube((self.cube, self.now));
         }
     }
@@ -73,7 +94,9 @@ impl Clocks {
         let (size, members) = (self.plane_dim, || ones(present).map(|at| lanes.start + at));
         if present.count_ones() as usize == lanes.len() {
             self.planes[lanes.start / size] = self.now;
-        } else {
+        } else if !self.mates.is_empty()
+            || self.room.grants(|| self.mates.try_reserve_exact(self.units * size))
+        {
             self.mates.resize(self.units * size, 0);
             for at in 0..lanes.len() {
                 let known = members().map(|unit| self.mates[unit * size + at]).max().unwrap_or(0);
@@ -81,14 +104,16 @@ impl Clocks {
                 members().for_each(|unit| self.mates[unit * size + at] = known);
             }
         }
-        if let Some(fences) = &mut self.fences {
+        if features::ATOMICS
+            && let Some(fences) = &mut self.fences
+        {
             fences.share(members(), (self.cube, self.now));
         }
     }
 
     pub fn fence(&mut self, lanes: &Mask) {
         self.now += 1;
-        let Some(fences) = &mut self.fences else { return };
+        let (true, Some(fences)) = (features::ATOMICS, &mut self.fences) else { return };
         let (cube, size, stamp) = (self.cube, self.plane_dim, (self.cube, self.now));
         let fact = |who, time| (time > self.barrier).then_some(Fact { cube, who, time });
         let in_cube = fences
@@ -121,7 +146,9 @@ impl Clocks {
         reads: bool,
         writes: bool,
     ) {
-        if let Some(fences) = &mut self.fences {
+        if features::ATOMICS
+            && let Some(fences) = &mut self.fences
+        {
             fences.atomic(location, is_global, unit, reads, writes, (self.cube, self.now));
         }
     }
@@ -138,7 +165,8 @@ impl Clocks {
             && (other == unit
                 || earlier.time < self.barrier
                 || (self.has_sync_plane && other / size == unit / size && in_plane()));
-        is_local || self.fences.as_mut().is_some_and(|fences| fences.knows(unit, earlier))
+        is_local
+            || (features::ATOMICS && self.fences.as_mut().is_some_and(|fences| fences.knows(unit, earlier)))
     }
 
     /// Whether the running cube's last barrier lies between two of its accesses.

@@ -10,6 +10,7 @@ use alloc::vec::Vec;
 use hashbrown::{HashMap, HashSet};
 
 use super::cells::Record;
+use crate::room::{Room, block};
 
 /// A cube's turn and a time in it.
 pub type Stamp = (u64, u64);
@@ -58,6 +59,15 @@ struct Search {
     times: HashMap<(u64, Who), u64>,
 }
 
+impl Search {
+    /// For what one node adds.
+    #[inline(always)]
+    fn has_room(&mut self, room: &mut Room) -> bool {
+        room.grants(|| self.frontier.try_reserve(2))
+            && room.grants(|| self.visited.try_reserve(2).and_then(|()| self.times.try_reserve(1)))
+    }
+}
+
 pub struct Fences {
     /// Each with when it was made; it holds no fact later than that.
     nodes: Vec<(Node, Stamp)>,
@@ -70,9 +80,15 @@ pub struct Fences {
     locations: [HashMap<(usize, usize), Known>; 2],
     search: Search,
     plane_dim: usize,
+    pub room: Room,
 }
 
 impl Fences {
+    /// What [`Self::new`] allocates.
+    pub fn memory_needed(units: usize) -> usize {
+        block::<(Node, Stamp)>(1) + block::<Unit>(units)
+    }
+
     pub fn new(units: usize, plane_dim: usize) -> Self {
         let (recent_joins, is_dirty, locations, search) = Default::default();
         let nodes = [(Node::Join(NOTHING, NOTHING), (0, 0))].into();
@@ -84,6 +100,7 @@ impl Fences {
             locations,
             search,
             plane_dim,
+            room: Room::default(),
         }
     }
 
@@ -93,10 +110,15 @@ impl Fences {
     }
 
     pub fn learn(&mut self, fact: Option<Fact>, stamp: Stamp) -> Known {
-        fact.map_or(NOTHING, |fact| {
-            self.nodes.push((Node::Fact(fact), stamp));
-            self.nodes.len() - 1
-        })
+        fact.map_or(NOTHING, |fact| self.push(Node::Fact(fact), stamp))
+    }
+
+    fn push(&mut self, node: Node, stamp: Stamp) -> Known {
+        if !self.room.grants(|| self.nodes.try_reserve(1)) {
+            return NOTHING;
+        }
+        self.nodes.push((node, stamp));
+        self.nodes.len() - 1
     }
 
     pub fn join(&mut self, a: Known, b: Known, stamp: Stamp) -> Known {
@@ -110,9 +132,9 @@ impl Fences {
         if let Some(&(.., joined)) = self.recent_joins.iter().find(|&&(x, y, _)| (x, y) == (older, newer)) {
             return joined;
         }
-        self.nodes.push((Node::Join(older, newer), stamp));
-        self.recent_joins[self.nodes.len() % 4] = (older, newer, self.nodes.len() - 1);
-        self.nodes.len() - 1
+        let joined = self.push(Node::Join(older, newer), stamp);
+        self.recent_joins[self.nodes.len() % 4] = (older, newer, joined);
+        joined
     }
 
     /// `seen` is what barriers have ordered before the unit.
@@ -154,6 +176,7 @@ impl Fences {
             let released = self.released(unit, stamp);
             match self.join(found, released, stamp) {
                 NOTHING => self.locations[usize::from(is_global)].remove(&location),
+                _ if !self.room.grants(|| self.locations[usize::from(is_global)].try_reserve(1)) => None,
                 known => self.locations[usize::from(is_global)].insert(location, known),
             };
         }
@@ -191,7 +214,7 @@ impl Fences {
 
     pub fn knows(&mut self, unit: usize, earlier: &Record) -> bool {
         let (root, search) = (self.units[unit].known, &mut self.search);
-        if root == NOTHING {
+        if root == NOTHING || (search.root != root && !self.room.has(block::<Known>(1))) {
             return false;
         }
         if search.root != root {
@@ -203,7 +226,7 @@ impl Fences {
             .any(|&who| search.times.get(&(earlier.cube, who)).is_some_and(|&time| earlier.time < time));
         while !is_known && let Some(&next) = search.frontier.peek() {
             let (node, stamp) = &self.nodes[next];
-            if *stamp <= (earlier.cube, earlier.time) {
+            if *stamp <= (earlier.cube, earlier.time) || !search.has_room(&mut self.room) {
                 break;
             }
             search.frontier.pop();

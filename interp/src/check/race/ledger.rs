@@ -2,7 +2,9 @@
 //! and logs it compactly in case a later one cannot be admitted.
 
 use alloc::boxed::Box;
+use alloc::collections::BinaryHeap;
 use alloc::vec::Vec;
+use core::cmp::Reverse;
 use core::ops::Range;
 
 use refcube_ir::BitSet;
@@ -10,7 +12,9 @@ use refcube_ir::BitSet;
 use super::Touch;
 use super::cells::Record;
 use crate::engine::{Geometry, Grid, Lanes, Mask};
+use crate::features;
 use crate::program::{AccessKind, Tables};
+use crate::room::{Room, block};
 use crate::step::Footprint;
 
 /// How far back in a cube's log to look for an access by the same lanes to the same places.
@@ -32,7 +36,7 @@ struct Entry {
 }
 
 impl Entry {
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn new(Touch { id, kind, footprint }: &Touch<'_>, time: u64) -> Self {
         let Lanes { span, mask } = &footprint.lanes;
         Self {
@@ -43,8 +47,8 @@ impl Entry {
             time,
             span: span.clone(),
             mask: mask.map(|mask| Box::new(*mask)),
-            grid: footprint.grid.copied(),
-            addresses: if footprint.grid.is_some() {
+            grid: footprint.grid().copied(),
+            addresses: if footprint.grid().is_some() {
                 Box::default()
             } else {
                 footprint.addresses[..span.end].into()
@@ -52,16 +56,16 @@ impl Entry {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn footprint(&self) -> Footprint<'_> {
         let lanes = Lanes { span: self.span.clone(), mask: self.mask.as_deref() };
         Footprint { lanes, grid: self.grid.as_ref(), addresses: &self.addresses, size: self.size }
     }
 
     /// Whether no item is touched here by one unit and in `other` by another, if either's grid is injective.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn is_apart(&self, other: &Footprint<'_>, geometry: &Geometry) -> bool {
-        let (Some(own), Some(grid)) = (&self.grid, other.grid) else { return false };
+        let (Some(own), Some(grid)) = (&self.grid, other.grid()) else { return false };
         let ((start, last), (other_start, other_last)) =
             (own.extremes(&self.span, geometry), grid.extremes(&other.lanes.span, geometry));
         (own == grid && self.size == other.size)
@@ -70,7 +74,7 @@ impl Entry {
     }
 
     /// Whether each lane of `other` touched the same item here.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn covers(&self, other: &Footprint<'_>, geometry: &Geometry) -> bool {
         let span = &other.lanes.span;
         let has_lanes = || match &self.mask {
@@ -78,7 +82,7 @@ impl Entry {
             Some(own) => (other.lanes.to_mask() - **own).is_empty(),
         };
         self.size == other.size
-            && match (&self.grid, other.grid) {
+            && match (&self.grid, other.grid()) {
                 (Some(own), Some(grid)) => own == grid && has_lanes(),
                 _ => {
                     has_lanes()
@@ -92,15 +96,15 @@ impl Entry {
     }
 
     fn address(&self, lane: usize, geometry: &Geometry) -> usize {
-        self.grid.map_or_else(|| self.addresses[lane], |grid| grid.address(lane, geometry))
+        self.footprint().address(lane, geometry)
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn is_like(&self, other: &Self) -> bool {
         self.id == other.id && self.span == other.span && self.mask == other.mask
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn memory(&self) -> usize {
         size_of::<Series>() + size_of_val(&*self.addresses) + self.mask.iter().len() * size_of::<Mask>()
     }
@@ -116,9 +120,11 @@ struct Series {
 }
 
 impl Series {
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn extend(&mut self, next: &Entry, cube: u64) -> bool {
-        let (Some(first), Some(grid)) = (&self.entry.grid, &next.grid) else { return false };
+        let (Some(first), Some(grid)) = (self.entry.grid, next.grid.filter(|_| features::SIMD)) else {
+            return false;
+        };
         let count = (self.cubes.end - self.cubes.start) as isize;
         let advance = if count == 1 { grid.base - first.base } else { self.advance };
         let continues = self.cubes.end == cube
@@ -144,7 +150,7 @@ struct Marks {
 
 impl Marks {
     /// Marks an access, and says whether that keeps the rule. `earlier` is this cube's log before it.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn mark(
         &mut self,
         footprint: &Footprint<'_>,
@@ -213,7 +219,17 @@ impl Ledger {
         Self { marks, log, marked, is_global, has_write: false, cube, history, recent, memory, most_memory }
     }
 
+    /// Whether [`Self::admit`] can log and mark `touch`.
     #[inline(always)]
+    pub fn has_room(&mut self, touch: &Touch<'_>, room: &mut Room) -> bool {
+        let entry = block::<Mask>(1) + block::<usize>(touch.footprint.lanes.span.end);
+        // A set that has grown once has all its bits.
+        let marks =
+            [&self.marks.written, &self.marks.read, &self.marks.reread].map(|set| block::<u8>(set.growth(1)));
+        room.grants(|| self.log.try_reserve(1)) && room.has(entry + marks.iter().sum::<usize>())
+    }
+
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn admit(&mut self, touch: &Touch<'_>, cube: u64, time: u64, geometry: &Geometry) -> bool {
         let (footprint, is_write) = (&touch.footprint, touch.kind.is_write());
         let can_wait = self.can_wait(footprint, is_write, geometry);
@@ -233,10 +249,11 @@ impl Ledger {
 
     /// Whether the log alone shows that an access keeps the rule, so that marking it can wait for one that needs
     /// the marks. Between two barriers, that is often never.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn can_wait(&self, footprint: &Footprint<'_>, is_write: bool, geometry: &Geometry) -> bool {
         const MOST_COMPARED: usize = 8;
-        let is_injective = || footprint.grid.is_some_and(|grid| grid.is_injective(footprint.size, geometry));
+        let is_injective =
+            || footprint.grid().is_some_and(|grid| grid.is_injective(footprint.size, geometry));
         let is_apart = |entry: &Entry| !(is_write || entry.is_write) || entry.is_apart(footprint, geometry);
         !self.is_global
             && self.marked == 0
@@ -246,7 +263,7 @@ impl Ledger {
                     && self.log.iter().all(is_apart)))
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn mark(&mut self, footprint: &Footprint<'_>, is_write: bool, geometry: &Geometry) -> bool {
         // What waited is known to keep the rule.
         for (position, entry) in self.log.iter().enumerate().skip(self.marked) {
@@ -257,7 +274,7 @@ impl Ledger {
     }
 
     /// Of a run of like accesses, the first and the last say all that the cells need.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn drop_repeat(&mut self, entry: &mut Entry, footprint: &Footprint<'_>, geometry: &Geometry) {
         let nearby = self.log.len().saturating_sub(TWIN_REACH);
         let Some(found) =
@@ -272,7 +289,7 @@ impl Ledger {
     }
 
     /// For shared memory, at a barrier.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn clear(&mut self) {
         if self.marked > 0 {
             [&mut self.marks.written, &mut self.marks.read, &mut self.marks.reread]
@@ -284,8 +301,12 @@ impl Ledger {
     }
 
     /// For a buffer: moves the cube's log into the history.
-    #[inline(always)]
-    pub fn end_cube(&mut self) {
+    #[cfg_attr(feature = "simd", inline(always))]
+    pub fn end_cube(&mut self, room: &mut Room) {
+        let count = self.log.len();
+        if !room.grants(|| self.recent.try_reserve(count).and_then(|()| self.history.try_reserve(count))) {
+            return;
+        }
         self.recent.resize(self.log.len(), usize::MAX);
         for (position, entry) in self.log.drain(..).enumerate() {
             if self
@@ -300,6 +321,10 @@ impl Ledger {
             }
         }
         self.marked = 0;
+    }
+
+    pub fn memory_to_replay(&self) -> usize {
+        block::<(u64, usize, usize)>(self.history.len())
     }
 
     /// Hands over every lane's part of every logged access, in the order in which they happened.
@@ -317,11 +342,14 @@ impl Ledger {
             });
         };
         let history = core::mem::take(&mut self.history);
-        let mut order: Vec<_> =
-            history.iter().flat_map(|series| series.cubes.clone().map(move |cube| (cube, series))).collect();
-        order.sort_by_key(|(cube, series)| (*cube, series.position));
-        for (cube, series) in order {
-            visit(&series.entry, cube, series.advance * (cube - series.cubes.start) as isize);
+        let first = |(at, series): (usize, &Series)| Reverse((series.cubes.start, series.position, at));
+        let mut due: BinaryHeap<_> = history.iter().enumerate().map(first).collect();
+        while let Some(Reverse((cube, position, at))) = due.pop() {
+            let Series { entry, cubes, advance, .. } = &history[at];
+            visit(entry, cube, advance * (cube - cubes.start) as isize);
+            if cube + 1 < cubes.end {
+                due.push(Reverse((cube + 1, position, at)));
+            }
         }
         self.log.drain(..).for_each(|entry| visit(&entry, self.cube, 0));
     }

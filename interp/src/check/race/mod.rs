@@ -18,6 +18,7 @@ use self::clocks::Clocks;
 use self::ledger::Ledger;
 use crate::engine::{Geometry, Memory, Region};
 use crate::program::{Access, AccessKind, Space, Tables};
+use crate::room::{Room, block};
 use crate::step::Footprint;
 
 /// One access by some lanes.
@@ -51,6 +52,7 @@ pub struct Races {
     pub clocks: Clocks,
     /// By region; none for one that cannot race.
     shadows: Vec<Option<Shadow>>,
+    room: Room,
 }
 
 #[derive(Clone, Copy)]
@@ -62,6 +64,15 @@ struct Usage {
 }
 
 impl Races {
+    /// What [`Self::new`] allocates.
+    pub fn memory_needed(tables: &Tables, regions: usize, units: usize) -> usize {
+        block::<Usage>(regions) + block::<Option<Shadow>>(regions) + Clocks::memory_needed(tables, units)
+    }
+
+    pub fn is_starved(&self) -> bool {
+        self.room.is_spent() || self.clocks.is_starved()
+    }
+
     /// `None` if the kernel has no memory that can race.
     pub fn new(tables: &Tables, memory: &Memory<'_>, geometry: &Geometry) -> Option<Self> {
         let mut usages = alloc::vec![Usage { has_kind: [false; 4], granule: 8, is_seen_by_others: false }; memory.regions.len()];
@@ -84,22 +95,27 @@ impl Races {
             })
         };
         let shadows: Vec<_> = usages.iter().zip(&memory.regions).map(shadow).collect();
-        shadows.iter().any(Option::is_some).then(|| Self { clocks: Clocks::new(tables, geometry), shadows })
+        shadows.iter().any(Option::is_some).then(|| Self {
+            clocks: Clocks::new(tables, geometry),
+            shadows,
+            room: Room::default(),
+        })
     }
 
     /// Whether an access can race, or can order others that can.
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn watches(&self, region: usize, access: &Access) -> bool {
         (self.shadows[region].is_some() && !access.is_intended_race)
             || (access.kind.is_atomic() && self.clocks.has_fences())
     }
 
     /// True if `touch` is proved to race with nothing, and needs no [`Self::examine`].
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn admit(&mut self, region: usize, touch: &Touch<'_>, geometry: &Geometry) -> bool {
         self.shadows[region].as_mut().is_none_or(|shadow| {
             !shadow.is_exact
                 && !touch.kind.is_atomic()
+                && shadow.ledger.has_room(touch, &mut self.room)
                 && shadow.ledger.admit(touch, self.clocks.cube, self.clocks.now, geometry)
         })
     }
@@ -118,31 +134,37 @@ impl Races {
         let Some(shadow) = &mut self.shadows[region] else { return Vec::new() };
         if !core::mem::replace(&mut shadow.is_exact, true) {
             let (cells, region) = (&mut shadow.cells, &memory.regions[region]);
-            shadow
-                .ledger
-                .replay(geometry, tables, |record, bytes| cells.restore(record, bytes, region, &self.clocks));
+            if self.room.has(shadow.ledger.memory_to_replay()) {
+                shadow.ledger.replay(geometry, tables, |record, bytes| {
+                    cells.restore(record, bytes, region, &self.clocks, &mut self.room)
+                });
+            }
         }
         let mut races = Vec::new();
         touch.footprint.lanes.for_each(|lane| {
             let record = Record::new(self.clocks.cube, lane, self.clocks.now, touch.id, touch.kind);
             let start = touch.footprint.address(lane, geometry);
-            races.extend(shadow.cells.access(
+            let race = shadow.cells.access(
                 record,
                 start..start + touch.footprint.size,
                 |byte| written(lane, byte),
                 &mut self.clocks,
-            ));
+                &mut self.room,
+            );
+            if race.is_some() && self.room.grants(|| races.try_reserve(1)) {
+                races.extend(race);
+            }
         });
         races
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn barrier(&mut self) {
         self.clocks.barrier();
         self.clear_shared();
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     fn clear_shared(&mut self) {
         for shadow in self.shadows.iter_mut().flatten().filter(|shadow| !shadow.is_global) {
             shadow.ledger.clear();
@@ -152,14 +174,14 @@ impl Races {
         }
     }
 
-    #[inline(always)]
+    #[cfg_attr(feature = "simd", inline(always))]
     pub fn end_cube(&mut self) {
         self.clear_shared();
         self.shadows
             .iter_mut()
             .flatten()
             .filter(|shadow| shadow.is_global)
-            .for_each(|shadow| shadow.ledger.end_cube());
+            .for_each(|shadow| shadow.ledger.end_cube(&mut self.room));
         self.clocks.next_cube();
     }
 }

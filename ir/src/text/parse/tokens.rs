@@ -6,7 +6,8 @@ use alloc::vec::Vec;
 
 use hashbrown::HashMap;
 
-use crate::text::lex::{Kind, Token, is_identifier};
+use crate::text::is_identifier;
+use crate::text::lex::{Kind, Token};
 use crate::{ConstantScalarValue, ElemType, Error, Location, Source, StorageType, Type, Variable, limits};
 
 pub struct Tokens<'s> {
