@@ -3,6 +3,8 @@
 use bytemuck::Pod;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, f64x8, u8x16, u16x16, u32x16, u64x8};
+use num_traits::Zero;
+use num_traits::float::FloatCore;
 use refcube_ir::Op;
 
 use super::BLOCK;
@@ -43,10 +45,12 @@ pub trait Blocks: Float<Block = [Self; BLOCK]> + Pod {
 }
 
 #[inline(always)]
-fn exact<S: Simd, V: SimdFloat<S>>(op: Op, a: V, b: V, c: V) -> V {
+fn exact<S: Simd, V: SimdFloat<S, Element: Float>>(simd: S, op: Op, a: V, b: V, c: V) -> V {
+    let [zero, nan] = [V::splat(simd, Zero::zero()), V::splat(simd, FloatCore::nan())];
     match op {
         Op::Fma => a.mul_add_precise(b, c),
-        Op::Sqrt => a.sqrt(),
+        // Given `a.sqrt()`, LLVM drops the step that makes its NaN canonical, and leaves the processor's own.
+        Op::Sqrt => a.simd_lt(zero).select(nan, a.abs().sqrt().copysign(a)),
         Op::Floor => a.floor(),
         Op::Ceil => a.ceil(),
         Op::Trunc => a.trunc(),
@@ -67,7 +71,7 @@ impl Blocks for f32 {
     fn exact<S: Simd>(simd: S, op: Op, [a, b, c]: [[f32; BLOCK]; 3]) -> [f32; BLOCK] {
         let (a, b, c) =
             (f32x16::load_array(simd, a), f32x16::load_array(simd, b), f32x16::load_array(simd, c));
-        canonical(exact(op, a, b, c).to_array())
+        canonical(exact(simd, op, a, b, c).to_array())
     }
 }
 
@@ -78,7 +82,7 @@ impl Blocks for f64 {
         for half in [0..8, 8..BLOCK] {
             let (a, b) =
                 (f64x8::from_slice(simd, &a[half.clone()]), f64x8::from_slice(simd, &b[half.clone()]));
-            exact(op, a, b, f64x8::from_slice(simd, &c[half.clone()])).store_slice(&mut lanes[half]);
+            exact(simd, op, a, b, f64x8::from_slice(simd, &c[half.clone()])).store_slice(&mut lanes[half]);
         }
         canonical(lanes)
     }
