@@ -2,10 +2,15 @@
 
 use std::path::PathBuf;
 
-use refcube_ir::Error;
+use refcube_interp::{Checks, Interpreter, Options};
+use refcube_ir::{Case, Document, Error, Launch, VerifiedKernel};
 
 use crate::document::{KernelFile, file_error};
-use crate::output::print;
+use crate::output::{complain, count, print};
+use crate::value;
+
+/// The cube whose memory is reported where nothing names one.
+const UNLAUNCHED: [u32; 3] = [64, 1, 1];
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Format {
@@ -25,10 +30,14 @@ pub struct Arguments {
 
     #[arg(long, value_enum, default_value_t = Format::Cuda)]
     format: Format,
+
+    /// For postcard, report the memory for cubes of these units [default: those of the file's launches, else 64]
+    #[arg(long, value_name = "X,Y,Z", value_parser = value::dims)]
+    cube_dim: Option<[u32; 3]>,
 }
 
 pub fn main(arguments: &Arguments) -> Result<bool, Error> {
-    let mut module = KernelFile::read(&arguments.file)?.parse()?.module;
+    let Document { mut module, cases } = KernelFile::read(&arguments.file)?.parse()?;
     if let Some(name) = &arguments.kernel {
         module = module.kernel(name)?.isolate();
     }
@@ -42,7 +51,47 @@ pub fn main(arguments: &Arguments) -> Result<bool, Error> {
             ));
         }
         (Format::Json, _) => (module.to_json() + "\n").into_bytes(),
-        (Format::Postcard, _) => module.to_postcard(),
+        (Format::Postcard, _) => {
+            module.kernels().try_for_each(|kernel| report_memory(kernel, &cases, arguments.cube_dim))?;
+            module.to_postcard()
+        }
     };
     print(|out| out.write_all(&bytes)).map(|()| true)
+}
+
+/// Says on standard error what heap each of the kernel's launches needs.
+fn report_memory(
+    kernel: VerifiedKernel<'_>,
+    cases: &[Case],
+    cube_dim: Option<[u32; 3]>,
+) -> Result<(), Error> {
+    let mut cases: Vec<Case> = cases.iter().filter(|case| case.kernel == kernel.name).cloned().collect();
+    if cases.is_empty() {
+        cases.push(Case { cube_dim: UNLAUNCHED, ..Case::new(&kernel.name) });
+    }
+    let [bounds, all] = [Checks::Bounds, Checks::All]
+        .map(|checks| Interpreter::new(Options { checks, ..Options::default() }).load(kernel));
+    let mut lines = Vec::new();
+    for case in cases {
+        let launch = Launch {
+            plane_dim: case.plane_dim,
+            ..Launch::new(case.cubes, cube_dim.unwrap_or(case.cube_dim))
+        };
+        let line = match (&bounds, &all) {
+            (Ok(bounds), Ok(all)) => {
+                let (bounds, all) = (bounds.memory_needed(&launch)?, all.memory_needed(&launch)?);
+                let units = count(launch.cube_dim.iter().product::<u32>(), "unit");
+                format!("in cubes of {units} needs {bounds} bytes of heap, or at least {all} with checks")
+            }
+            // Another backend may still take it.
+            (Err(refusal), _) | (_, Err(refusal)) => {
+                format!("cannot run on the interpreter: {}", refusal.message())
+            }
+        };
+        if !lines.contains(&line) {
+            complain(&format_args!("`{}` {line}", kernel.name));
+            lines.push(line);
+        }
+    }
+    Ok(())
 }
