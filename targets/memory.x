@@ -1,0 +1,5 @@
+/* All that QEMU's mps2-an386 has. */
+MEMORY {
+    FLASH : ORIGIN = 0x00000000, LENGTH = 4M
+    RAM : ORIGIN = 0x21000000, LENGTH = 16M
+}
