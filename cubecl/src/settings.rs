@@ -1,0 +1,116 @@
+//! What a user can choose, in Rust or in the environment.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use refcube_interp::{Checks, Options};
+use refcube_ir::{Error, Finding, FindingKind, limits};
+
+/// The settings of one device. Each field names the variable that [`Self::from_env`] reads it from.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The units in a plane: a power of two up to 64. `REFCUBE_PLANE_DIM`.
+    pub plane_dim: u32,
+    /// What is reported. `REFCUBE_CHECKS`, as `all` or `bounds`.
+    pub checks: Checks,
+    /// The ops that each cube may run. `REFCUBE_FUEL`.
+    pub fuel: u64,
+    /// Findings to pass over. `REFCUBE_ALLOW`, as `KERNEL:KIND,KERNEL:KIND`.
+    pub allow: Vec<Allow>,
+    /// Launches to write to files.
+    pub save: Option<Save>,
+    /// Whether each launch prints a line. `REFCUBE_LOG`, as `true` or `false`.
+    pub log: bool,
+}
+
+/// Lets some kernels have one kind of finding.
+#[derive(Clone, Debug)]
+pub struct Allow {
+    /// A part of the kernel's name. The empty text is part of every name.
+    pub kernel: String,
+    /// The kind.
+    pub kind: FindingKind,
+}
+
+/// Which launches to write to files, and where.
+#[derive(Clone, Debug)]
+pub struct Save {
+    /// It is made if it is missing. `REFCUBE_SAVE`.
+    pub directory: PathBuf,
+    /// A part of the kernel's name. `REFCUBE_SAVE_KERNEL`; by default empty.
+    pub kernel: String,
+    /// How many of each kernel's first launches. `REFCUBE_SAVE_LAUNCHES`; by default 1. A kernel's first launch
+    /// with a fault is saved too.
+    pub launches: u64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        let Options { checks, fuel, .. } = Options::default();
+        Self { plane_dim: 32, checks, fuel, allow: Vec::new(), save: None, log: false }
+    }
+}
+
+impl FromStr for Allow {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (kernel, kind) = text.trim().rsplit_once(':').ok_or("each entry is KERNEL:KIND")?;
+        let known = FindingKind::ALL.iter().find(|(_, name)| *name == kind);
+        let (kind, _) = known.ok_or_else(|| {
+            format!("there is no kind `{kind}`; the kinds are {}", FindingKind::ALL.map(|it| it.1).join(", "))
+        })?;
+        Ok(Self { kernel: kernel.into(), kind: *kind })
+    }
+}
+
+/// The variable `name`, unless it is unset or empty.
+fn variable<T, E: ToString>(name: &str, parse: impl Fn(&str) -> Result<T, E>) -> Result<Option<T>, Error> {
+    let Some(text) = std::env::var_os(name).filter(|text| !text.is_empty()) else { return Ok(None) };
+    let parsed =
+        text.to_str().ok_or("it is not UTF-8".into()).and_then(|it| parse(it).map_err(|it| it.to_string()));
+    parsed.map(Some).map_err(|why| Error::invalid(format!("{name} cannot be {text:?}: {why}")))
+}
+
+impl Settings {
+    /// The defaults, with what the environment changes.
+    pub fn from_env() -> Result<Self, Error> {
+        let default = Self::default();
+        let checks = |text: &str| match text {
+            "all" => Ok(Checks::All),
+            "bounds" => Ok(Checks::Bounds),
+            _ => Err("it is `all` or `bounds`"),
+        };
+        let kernel = variable("REFCUBE_SAVE_KERNEL", str::parse)?.unwrap_or_default();
+        let launches = variable("REFCUBE_SAVE_LAUNCHES", str::parse)?.unwrap_or(1);
+        Self {
+            plane_dim: variable("REFCUBE_PLANE_DIM", str::parse)?.unwrap_or(default.plane_dim),
+            checks: variable("REFCUBE_CHECKS", checks)?.unwrap_or(default.checks),
+            fuel: variable("REFCUBE_FUEL", str::parse)?.unwrap_or(default.fuel),
+            allow: variable("REFCUBE_ALLOW", |text| text.split(',').map(str::parse).collect())?
+                .unwrap_or_default(),
+            save: variable("REFCUBE_SAVE", str::parse)?.map(|directory| Save { directory, kernel, launches }),
+            log: variable("REFCUBE_LOG", str::parse)?.unwrap_or(default.log),
+        }
+        .checked()
+    }
+
+    pub(crate) fn checked(self) -> Result<Self, Error> {
+        let (units, most) = (self.plane_dim, limits::PLANE_DIM);
+        if !units.is_power_of_two() || units > most {
+            return Err(Error::invalid(format!(
+                "a plane's size is a power of two up to {most}, not {units}"
+            )));
+        }
+        let ends_launch =
+            |allow: &&Allow| matches!(allow.kind, FindingKind::Deadlock | FindingKind::OutOfFuel);
+        if let Some(Allow { kind, .. }) = self.allow.iter().find(ends_launch) {
+            return Err(Error::invalid(format!("`{}` ends a launch, so it cannot be allowed", kind.name())));
+        }
+        Ok(self)
+    }
+
+    pub(crate) fn allows(&self, finding: &Finding) -> bool {
+        self.allow.iter().any(|allow| allow.kind == finding.kind && finding.kernel.contains(&allow.kernel))
+    }
+}
