@@ -43,11 +43,11 @@ pub struct Allocations {
     credit: usize,
 }
 
-/// The bytes of its allocation that `binding` means.
-pub fn span(binding: &BufferBinding) -> Result<Range<usize>, Error> {
+/// The bytes of its allocation that `binding` means, as far as they make whole items of `size` bytes.
+pub fn span(binding: &BufferBinding, size: usize) -> Result<Range<usize>, Error> {
     let (start, cut) = (binding.offset_start.unwrap_or(0), binding.offset_end.unwrap_or(0));
     match binding.size.checked_sub(cut).filter(|&end| start <= end) {
-        Some(end) => Ok(start as usize..end as usize),
+        Some(end) => Ok(start as usize..end as usize - (end - start) as usize % size),
         None => Err(Error::invalid(format!(
             "a handle's offsets, {start} and {cut}, exceed its {} bytes",
             binding.size
@@ -74,7 +74,7 @@ impl Allocations {
         self.credit = 1024 * self.live.len();
     }
 
-    fn get(&mut self, binding: &BufferBinding) -> Result<&mut Allocation, Error> {
+    pub fn get(&mut self, binding: &BufferBinding) -> Result<&mut Allocation, Error> {
         let allocation =
             self.live.get_mut(&binding.memory.id()).filter(|it| it.bytes.len() as u64 >= binding.size);
         allocation
@@ -96,11 +96,11 @@ impl Allocations {
     }
 
     pub fn read(&mut self, binding: &BufferBinding) -> Result<&[u8], Error> {
-        Ok(&self.get(binding)?.bytes.bytes()[span(binding)?])
+        Ok(&self.get(binding)?.bytes.bytes()[span(binding, 1)?])
     }
 
     pub fn write(&mut self, binding: &BufferBinding, data: &[u8]) -> Result<(), Error> {
-        let (room, allocation) = (span(binding)?, self.get(binding)?);
+        let (room, allocation) = (span(binding, 1)?, self.get(binding)?);
         if data.len() > room.len() {
             return Err(Error::invalid(format!(
                 "{} bytes do not fit in a buffer of {}",

@@ -8,6 +8,7 @@ use refcube_ir::{Argument, BitSet, Buffer, Bytes, ConstantScalarValue, Error, Ke
 
 use crate::allocations::{Allocations, span};
 use crate::translate::{Origin, Parameter};
+use crate::widened::Widened;
 
 /// By position among the launch's resources.
 pub fn tensor_maps(arguments: &KernelArguments) -> Vec<Option<&TensorMapMeta>> {
@@ -47,6 +48,11 @@ impl Block<'_> {
         let start = self.start(tensor + if are_strides { self.layout.num_extended_meta() } else { 0 })?;
         self.get(start..start + size)
     }
+}
+
+fn overlap(a: &BufferBinding, b: &BufferBinding) -> bool {
+    let spans = span(a, 1).ok().zip(span(b, 1).ok());
+    a.memory.id() == b.memory.id() && spans.is_some_and(|(a, b)| a.start < b.end && b.start < a.end)
 }
 
 /// A buffer parameter, and the whole items of its allocation that it sees.
@@ -109,6 +115,7 @@ impl Signature<'_> {
         let block = Block { bytes, layout: self.layout, word: self.kernel.index_type.size() };
         let (bindings, maps): (Vec<_>, _) = (given.buffers().collect(), tensor_maps(given));
         let (mut arguments, mut uses, mut tables) = (Vec::new(), Vec::new(), Vec::new());
+        let mut widened = Vec::new();
         for ((name, variable), parameter) in self.kernel.params().zip(self.parameters) {
             let elem = variable.ty.storage().carrier();
             match parameter.origin {
@@ -129,9 +136,16 @@ impl Signature<'_> {
                     ));
                 }
                 Origin::Buffer(at) => {
-                    let all = span(bindings[at])?;
-                    let span = all.start..all.end - all.len() % variable.ty.size();
+                    let span = span(bindings[at], variable.ty.size())?;
                     uses.push(Use { name, variable, binding: bindings[at], span });
+                }
+                Origin::Widened(at, size) => {
+                    if bindings.iter().filter(|other| overlap(other, bindings[at])).count() > 1 {
+                        return Err(Error::unsupported(format!(
+                            "`{name}` holds narrow atomics, and overlaps another argument"
+                        )));
+                    }
+                    widened.push((name, elem, Widened::new(bindings[at], size, allocations)?));
                 }
             }
         }
@@ -139,13 +153,16 @@ impl Signature<'_> {
             arguments.push((name, Argument::Buffer(Buffer::new(*elem, Bytes::ReadOnly(bytes)))));
         }
 
+        for (name, elem, words) in &mut widened {
+            arguments.push((name, Argument::Buffer(words.buffer(*elem))));
+        }
+
         let mut loans = loans(uses)?;
-        let mut allocations: Vec<_> =
-            allocations.of(loans.iter().map(|loan| loan.uses[0].binding))?.collect();
-        allocations.sort_by_key(|(id, _)| id.value);
+        let mut lenders: Vec<_> = allocations.of(loans.iter().map(|loan| loan.uses[0].binding))?.collect();
+        lenders.sort_by_key(|(id, _)| id.value);
         let by_allocation =
             |a: &Loan, b: &Loan| a.uses[0].binding.memory.id() == b.uses[0].binding.memory.id();
-        for (loans, (_, allocation)) in loans.chunk_by_mut(by_allocation).zip(&mut allocations) {
+        for (loans, (_, allocation)) in loans.chunk_by_mut(by_allocation).zip(&mut lenders) {
             let (mut rest, mut passed) = (allocation.bytes.bytes_mut(), 0);
             for Loan { uses, unwritten } in loans {
                 let Use { name: of, variable, ref span, .. } = uses[0];
@@ -165,11 +182,12 @@ impl Signature<'_> {
             }
         }
         let result = run(arguments);
-        for (loans, (_, allocation)) in loans.chunk_by(by_allocation).zip(allocations) {
+        for (loans, (_, allocation)) in loans.chunk_by(by_allocation).zip(lenders) {
             for Loan { uses, unwritten } in loans {
                 unwritten.iter().for_each(|set| allocation.unwritten.replace(&uses[0].span, set));
             }
         }
+        widened.into_iter().try_for_each(|(.., words)| words.write_back(allocations))?;
         result
     }
 }

@@ -92,7 +92,7 @@ fn register_types(properties: &mut DeviceProperties) {
         properties.register_type_usage(elem, TypeUsage::Conversion | TypeUsage::Buffer);
         properties.register_complex_usage(elem, EnumSet::all());
     }
-    for &elem in signed[2..].iter().chain(&unsigned[2..]) {
+    for elem in signed.into_iter().chain(unsigned) {
         properties.register_atomic_type_usage(Type::atomic(elem), AtomicUsage::all());
     }
     for (elem, width) in floats.into_iter().flat_map(|elem| [1, 2, 4, 8].map(|width| (elem, width))) {

@@ -50,7 +50,9 @@ fn format_of(map: &TensorMapMeta) -> impl std::fmt::Debug {
 }
 
 fn io(parameters: &[Parameter], position: usize) -> BufferIOAttr {
-    let parameter = parameters.iter().find(|parameter| parameter.origin == Origin::Buffer(position));
+    let parameter = parameters.iter().find(
+        |parameter| matches!(parameter.origin, Origin::Buffer(at) | Origin::Widened(at, _) if at == position),
+    );
     match parameter.map_or((false, false), |parameter| (parameter.is_read, parameter.is_written)) {
         (true, true) => BufferIOAttr::ReadWrite,
         (true, false) => BufferIOAttr::ReadOnly,
@@ -68,6 +70,12 @@ impl Kernels {
 
     pub fn device(&self) -> &DeviceInfo {
         self.interpreter.device()
+    }
+
+    pub fn log(&self, event: std::fmt::Arguments<'_>) {
+        if self.settings.as_ref().is_ok_and(|settings| settings.log) {
+            say(format_args!("refcube: {event}"));
+        }
     }
 
     pub fn compile(
@@ -141,9 +149,7 @@ impl Kernels {
                 "{cubes:?} cubes do not make whole clusters of {cluster:?}"
             ))));
         }
-        if settings.log {
-            say(format_args!("refcube: launch of `{name}` with {cubes:?} cubes of {cube_dim:?} units"));
-        }
+        self.log(format_args!("launch of `{name}` with {cubes:?} cubes of {cube_dim:?} units"));
         let signature = Signature { kernel: &module.kernels[0], parameters, layout };
         let outcome = signature.lend(given, allocations, settings.checks == Checks::All, |arguments| {
             let mut launch = Launch { cubes, cube_dim, plane_dim: Some(settings.plane_dim), arguments };

@@ -30,6 +30,7 @@ mod server;
 mod settings;
 mod streams;
 mod translate;
+mod widened;
 
 pub use cubecl_server::device::CpuDevice as RefcubeDevice;
 pub use cubecl_server::runtime::Runtime;

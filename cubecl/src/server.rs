@@ -174,6 +174,9 @@ impl Server for RefcubeServer {
         mode: LaunchMode,
     ) {
         let compiled = self.kernels.compile(&*kernel, &arguments, &self.utilities.properties);
+        if let Err(error) = &compiled {
+            self.kernels.log(format_args!("refusal of `{}`: {error}", kernel.name()));
+        }
         let cubes = self.cubes(&count);
         if mode.is_skipped() || (compiled.is_ok() && cubes.as_ref().is_ok_and(|cubes| cubes.contains(&0))) {
             return;

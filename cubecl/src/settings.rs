@@ -19,7 +19,7 @@ pub struct Settings {
     pub allow: Vec<Allow>,
     /// Launches to write to files.
     pub save: Option<Save>,
-    /// Whether each launch prints a line. `REFCUBE_LOG`, as `true` or `false`.
+    /// Whether each launch, and each kernel that is refused, prints a line. `REFCUBE_LOG`, as `true` or `false`.
     pub log: bool,
 }
 

@@ -6,6 +6,7 @@ use cubecl_ir::dialect::vector::{CompositeExtractOp, CompositeInsertOp};
 use pliron::builtin::ops::ConstantOp;
 use refcube_ir::{ElemType, Op, StorageType, Type, Variable};
 
+use super::emit::literal;
 use super::{Meaning, Result, Source, Translator, unknown};
 
 /// `name` without the mark of its operands' kind, which their type repeats: `s_min` is `min`.
@@ -86,12 +87,33 @@ impl Translator<'_> {
             ("composite", "insert") => {
                 insert((self.typed::<CompositeInsertOp>(source)?.index(ctx).0 as u32).into())
             }
+            ("math", "powi") if ty.elem().is_int() => self.integer_power(operands[0], operands[1]),
+            // CubeCL's tests have these compare by their bits.
+            ("cmp", "f_equal" | "f_not_equal") if operands[0].ty.elem().size() == 1 => {
+                let bits = Type::vector(ElemType::U8, operands[0].ty.width());
+                let sides = [0, 1].map(|at| code.op_as(Op::Reinterpret, bits, operands[at]));
+                code.op(if name == "f_equal" { Op::Eq } else { Op::Ne }, &sides)
+            }
             ("plane", "broadcast") => {
                 let lane = self.typed::<BroadcastOp>(source)?.lane(ctx).0 as u32;
                 code.op(Op::PlaneBroadcast, &[operands[0], lane.into()])
             }
             _ => code.op(counterpart(dialect, name).map_or_else(unknown, Ok)?, &operands),
         })
+    }
+
+    /// Rust's `wrapping_pow`, of the exponent's bits as a u32.
+    fn integer_power(&self, base: Variable, exponent: Variable) -> Variable {
+        let code = &self.code;
+        let repeated = |ty: Type, scalar| code.op_as(Op::Splat, ty, scalar);
+        let result = code.var(base.ty, Some(repeated(base.ty, literal(base.ty.elem(), 1))));
+        code.repeat(32u32.into(), |done| {
+            let bits = code.op(Op::Shl, &[exponent, repeated(Type::U32.with_width(base.ty.width()), done)]);
+            let is_set = code.op(Op::Lt, &[bits, code.zero(bits.ty)]);
+            let square = code.op(Op::Mul, &[result, result]);
+            code.assign(result, code.op(Op::Select, &[is_set, code.op(Op::Mul, &[square, base]), square]));
+        });
+        code.op(Op::Copy, &[result])
     }
 
     pub(super) fn cast(&self, value: Variable, to: Type) -> Variable {

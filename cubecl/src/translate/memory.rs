@@ -8,7 +8,7 @@ use cubecl_ir::types::barrier::BarrierType;
 use cubecl_ir::types::matrix::MatrixType;
 use cubecl_ir::types::{ArrayType, PointerType, RuntimeArrayType};
 use pliron::common_traits::Named;
-use refcube_ir::{ConstantScalarValue, Op, Type, Variable};
+use refcube_ir::{ConstantScalarValue, ElemType, Op, StorageType, Type, Variable};
 
 use super::arithmetic::without_kind;
 use super::{Meaning, Result, Source, Translator, barrier, unknown};
@@ -43,17 +43,27 @@ impl Translator<'_> {
             return Ok(barrier::LAYOUT);
         }
         let ty = self.ty(ty)?;
-        Ok(if ty.storage().is_atomic() { (ty.with_width(1), ty.width()) } else { (ty, 1) })
+        let elem = match ty.elem() {
+            _ if !ty.storage().is_atomic() => return Ok((ty, 1)),
+            ElemType::I8 | ElemType::I16 => ElemType::I32,
+            ElemType::U8 | ElemType::U16 => ElemType::U32,
+            elem => elem,
+        };
+        Ok((StorageType::Atomic(elem).into(), ty.width()))
     }
 
-    /// The [`Self::layout`] of the items of the array that `list` points to.
     pub(super) fn list_layout(&self, list: Value) -> Result<(Type, u32)> {
+        self.layout(self.item_of(list)?)
+    }
+
+    /// The type of the items of the array that `list` points to.
+    pub(super) fn item_of(&self, list: Value) -> Result<TypeHandle> {
         let array = self.type_as::<PointerType>(list.get_type(self.ctx)).map(|pointer| pointer.inner);
         let item = array.and_then(|array| {
             let fixed = self.type_as::<ArrayType>(array).map(|array| array.inner);
             fixed.or_else(|| self.type_as::<RuntimeArrayType>(array).map(|array| array.inner))
         });
-        self.layout(item.ok_or("an operand is no array")?)
+        item.ok_or_else(|| "an operand is no array".into())
     }
 
     pub(super) fn memory(&self, source: Source, name: &str) -> Result<Option<Meaning>> {
@@ -118,7 +128,7 @@ impl Translator<'_> {
             u32::try_from(count.saturating_mul(lanes as usize)).map_err(|_| "the array is too long")?;
         let root = if is_shared {
             let is_barrier = self.type_as::<BarrierType>(their_item).is_some();
-            let bytes = count * item.size() * if is_barrier { 1 } else { lanes as usize };
+            let bytes = count * if is_barrier { item } else { self.ty(their_item)? }.size();
             let (now, most) = self.shared_bytes.get();
             self.shared_bytes.set((now + bytes, most.max(now + bytes)));
             let name = if is_barrier { "barrier" } else { "shared_array" };
@@ -202,16 +212,23 @@ impl Translator<'_> {
         Ok(())
     }
 
-    /// An atomic vector is atomic element by element, as on CUDA.
+    /// An atomic vector is atomic element by element, as on CUDA. A narrow integer is the top of a word.
     pub(super) fn atomic(&self, source: Source, name: &str) -> Result<Option<Variable>> {
-        let name = format!("atomic_{}", without_kind(name.trim_end_matches("_weak")));
+        let (code, name) = (&self.code, format!("atomic_{}", without_kind(name.trim_end_matches("_weak"))));
         let op = Op::from_name(&name).map_or_else(unknown, Ok)?;
         let (pointer, values) = (self.pointer(source, 0)?, self.operands(source, 1)?);
+        let own =
+            values.first().map_or_else(|| self.type_of(source.result(self.ctx)), |value| Ok(value.ty))?;
+        let (own, word) = (own.elem(), pointer.window.ty.elem());
+        let below = 8 * (word.size() - own.size().min(word.size())) as u32;
+        let shift = |op, value| if below == 0 { value } else { code.with(op, value, below) };
         let lane = |lane| {
-            let elements = values.iter().map(|&value| self.code.element(value, lane));
-            self.code.op(op, &self.address(pointer, lane).into_iter().chain(elements).collect::<Vec<_>>())
+            let words =
+                values.iter().map(|&it| shift(Op::Shl, code.op_as(Op::Cast, word, code.element(it, lane))));
+            let old = code.op(op, &self.address(pointer, lane).into_iter().chain(words).collect::<Vec<_>>());
+            (op != Op::AtomicStore).then(|| code.op_as(Op::Cast, own, shift(Op::Shr, old)))
         };
-        let olds: Vec<_> = (0..pointer.memory.lanes).map(lane).collect();
-        Ok((op != Op::AtomicStore).then(|| self.code.join(&olds)))
+        let olds: Vec<_> = (0..pointer.memory.lanes).filter_map(lane).collect();
+        Ok((!olds.is_empty()).then(|| code.join(&olds)))
     }
 }

@@ -19,6 +19,8 @@ use super::{Meaning, Result, Source, Translator, unknown};
 pub enum Origin {
     /// The resource at this position.
     Buffer(usize),
+    /// The same, if it holds atomics of just this many bytes, each of which is the top of a word.
+    Widened(usize, usize),
     /// This many bytes into the block of scalars and metadata.
     Scalar(usize),
     /// The extents of the tensor that has this position among the tensors.
@@ -68,6 +70,8 @@ impl Translator<'_> {
                 Meaning::TensorMap(position)
             } else {
                 let (item, lanes) = self.list_layout(argument)?;
+                let size = self.ty(self.item_of(argument)?)?.elem().size();
+                let origin = if size < item.elem().size() { Origin::Widened(position, size) } else { origin };
                 let root = self.parameter(origin, &format!("buffer_{position}"), item);
                 Meaning::List(Memory { array: root, root, lanes })
             };
@@ -127,7 +131,7 @@ impl Translator<'_> {
     /// Cubes of a cluster share nothing that CubeCL can name, so a cluster is only a numbering.
     fn builtin(&self, theirs: cubecl_ir::Builtin) -> Result<Variable> {
         let code = &self.code;
-        let name = format!("{theirs:?}");
+        let (name, cube_dim) = (format!("{theirs:?}"), self.definition.settings.cube_dim);
         let same = Builtin::ALL.iter().find(|(ours, _)| format!("{ours:?}") == name);
         let builtin = same.map_or_else(unknown, |(ours, _)| Ok(*ours))?;
         let dims = self.definition.settings.cluster_dim.map_or([1; 3], |dim| [dim.x, dim.y, dim.z]);
@@ -140,6 +144,12 @@ impl Translator<'_> {
             (Builtin::CubePosCluster, None) => (0..2).rev().fold(position(2), |outer, axis| {
                 code.op(Op::Add, &[code.with(Op::Mul, outer, dims[axis]), position(axis)])
             }),
+            // CubeCL counts cube after cube, and refcube row after row of the whole grid.
+            (Builtin::AbsolutePos, None) if cube_dim.num_elems() != cube_dim.x => {
+                let [cube, unit] =
+                    [Builtin::CubePos, Builtin::UnitPos].map(|it| code.to_index(code.builtin(it)));
+                code.op(Op::Add, &[code.with(Op::Mul, cube, cube_dim.num_elems()), unit])
+            }
             _ => code.builtin(builtin),
         })
     }

@@ -28,7 +28,11 @@ fn observe(test: &str) -> BTreeSet<String> {
         error.or_else(|| Some(format!("warning {}", line.strip_prefix("warning[")?.split_once(']')?.0)))
     };
     let mut seen: BTreeSet<_> = log.lines().filter_map(finding).collect();
-    seen.extend((!log.contains("refcube: launch of")).then(|| "launches nothing".into()));
+    if !log.contains("refcube: launch of") {
+        seen.insert(
+            if log.contains("refcube: refusal of") { "is refused" } else { "launches nothing" }.into(),
+        );
+    }
     seen
 }
 

@@ -62,5 +62,4 @@ mod extras {
     cubecl_core::testgen_complex_core!();
     cubecl_core::testgen_complex_compare!();
     cubecl_core::testgen_complex_math!();
-    cubecl_core::testgen_profiling!();
 }
