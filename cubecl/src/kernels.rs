@@ -94,7 +94,7 @@ impl Kernels {
             reason: format!("refcube cannot run `{}`: {}", kernel.name(), why.message()),
             backtrace: BackTrace::capture(),
         };
-        self.settings.as_ref().map_err(|why| refuse(why.clone()))?;
+        let plane_dim = self.settings.as_ref().map_err(|why| refuse(why.clone()))?.plane_dim;
         if let Some(source) = kernel.source() {
             return Err(
                 refuse(Error::unsupported(format!("it is precompiled {} source", source.lang))).into()
@@ -112,7 +112,7 @@ impl Kernels {
             .into());
         }
         let Translation { module, parameters, shared_bytes } =
-            translate(&definition, &maps).map_err(refuse)?;
+            translate(&definition, &maps, plane_dim).map_err(refuse)?;
         let max = properties.hardware.max_shared_memory_size;
         if shared_bytes > max {
             let backtrace = BackTrace::capture();

@@ -6,6 +6,9 @@ use std::io::Write;
 
 use refcube_ir::{Finding, FindingKind, Severity};
 
+/// Of one launch. CubeCL unrolls and inlines, so one mistake can be hundreds of places.
+const ERRORS_SHOWN: usize = 5;
+
 /// Prints a line. `eprintln!` on the server's thread would end up in the captured output of whichever test
 /// started that thread.
 pub fn say(line: Arguments<'_>) {
@@ -14,30 +17,35 @@ pub fn say(line: Arguments<'_>) {
 
 #[derive(Default)]
 pub struct Reporter {
-    /// By kernel and line.
-    printed: HashSet<(String, u32, FindingKind, Severity)>,
+    /// By kernel, and for a warning by variable.
+    printed: HashSet<(String, FindingKind, Severity, Option<String>)>,
 }
 
 impl Reporter {
     /// Prints each new warning, and gives the errors. Those surface only when someone reads an output of the
     /// launch, so a new one prints its first line, or all of it if the launch has no output.
     pub fn report(&mut self, findings: &[Finding], has_output: bool) -> Result<(), String> {
-        let mut errors = Vec::new();
-        for finding @ Finding { kernel, kind, severity, message, .. } in findings {
+        for finding @ Finding { kernel, kind, severity, message, at, .. } in findings {
             let is_error = *severity == Severity::Error;
-            if self.printed.insert((kernel.clone(), finding.at.spot.line, *kind, *severity)) {
+            if self.printed.insert((
+                kernel.clone(),
+                *kind,
+                *severity,
+                at.variable.clone().filter(|_| !is_error),
+            )) {
                 match is_error && has_output {
                     true => say(format_args!("refcube: `{kernel}` failed with {}: {message}", kind.name())),
                     false => say(format_args!("refcube: in `{kernel}`:\n{finding}\n")),
                 }
             }
-            errors.extend(is_error.then(|| finding.to_string()));
         }
-        match findings.first().filter(|_| !errors.is_empty()) {
-            Some(first) => {
-                Err(format!("refcube found faults in `{}`:\n\n{}\n", first.kernel, errors.join("\n\n")))
-            }
-            None => Ok(()),
-        }
+        let errors: Vec<_> = findings.iter().filter(|finding| finding.severity == Severity::Error).collect();
+        let Some(Finding { kernel, .. }) = errors.first() else { return Ok(()) };
+        let mut parts = vec![format!("refcube found faults in `{kernel}`:")];
+        parts.extend(errors.iter().take(ERRORS_SHOWN).map(ToString::to_string));
+        parts.extend(
+            (errors.len() > ERRORS_SHOWN).then(|| format!("and {} more", errors.len() - ERRORS_SHOWN)),
+        );
+        Err(parts.join("\n\n") + "\n")
     }
 }

@@ -4,7 +4,7 @@ use cubecl_ir::dialect::OperationPtrExt;
 use cubecl_ir::dialect::plane::BroadcastOp;
 use cubecl_ir::dialect::vector::{CompositeExtractOp, CompositeInsertOp};
 use pliron::builtin::ops::ConstantOp;
-use refcube_ir::{ElemType, Op, StorageType, Type, Variable};
+use refcube_ir::{Builtin, ElemType, Op, StorageType, Type, Variable, VariableKind};
 
 use super::emit::literal;
 use super::{Meaning, Result, Source, Translator, unknown};
@@ -94,12 +94,24 @@ impl Translator<'_> {
                 let sides = [0, 1].map(|at| code.op_as(Op::Reinterpret, bits, operands[at]));
                 code.op(if name == "f_equal" { Op::Eq } else { Op::Ne }, &sides)
             }
+            // cubek broadcasts a plane's number from a unit that has taken another branch, and has it all the same.
+            ("plane", "broadcast") if self.is_plane_number(operands[0]) => operands[0],
             ("plane", "broadcast") => {
                 let lane = self.typed::<BroadcastOp>(source)?.lane(ctx).0 as u32;
                 code.op(Op::PlaneBroadcast, &[operands[0], lane.into()])
             }
             _ => code.op(counterpart(dialect, name).map_or_else(unknown, Ok)?, &operands),
         })
+    }
+
+    /// Whether `value` is a position that all units of a plane share.
+    fn is_plane_number(&self, value: Variable) -> bool {
+        match value.kind {
+            VariableKind::Builtin(Builtin::UnitPosY | Builtin::UnitPosZ) => {
+                self.definition.settings.cube_dim.x.is_multiple_of(self.plane_dim)
+            }
+            kind => kind == VariableKind::Builtin(Builtin::PlanePos),
+        }
     }
 
     /// Rust's `wrapping_pow`, of the exponent's bits as a u32.

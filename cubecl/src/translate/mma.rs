@@ -30,6 +30,9 @@ struct Held {
 impl Translator<'_> {
     pub(super) fn manual_matrix(&self, source: Source, name: &str) -> Result<Option<Variable>> {
         let ctx = self.ctx;
+        if self.plane_dim != PLANE_DIM {
+            return Err(format!("matrices in registers need planes of {PLANE_DIM} units"));
+        }
         match name {
             "row_index" | "col_index" => {
                 let ty = match source.as_op::<RowIndexOp>(ctx) {
@@ -205,10 +208,7 @@ impl Translator<'_> {
             let start = code.op(Op::PlaneShuffle, &[own_row, code.with(Op::Add, row, nth / 2 * 8)]);
             code.op(Op::Add, &[start, code.to_index(column)])
         };
-        (
-            self.view(self.unless_freed(row.memory, array), U16.into()),
-            (0..2 * count as u32).map(half).collect(),
-        )
+        (self.whole(row.memory, U16.into()), (0..2 * count as u32).map(half).collect())
     }
 
     fn load_rows(&self, source: Source) -> Result<()> {

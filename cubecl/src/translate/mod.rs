@@ -75,6 +75,7 @@ struct Translator<'a> {
     definition: &'a KernelDefinition,
     /// By position among the launch's resources.
     tensor_maps: &'a [Option<&'a TensorMapMeta>],
+    plane_dim: u32,
     code: Emitter,
     meanings: RefCell<HashMap<Value, Meaning>>,
     parameters: RefCell<Vec<(Origin, Variable)>>,
@@ -86,16 +87,18 @@ struct Translator<'a> {
     exchanges: RefCell<HashMap<u32, Variable>>,
 }
 
-/// Translates a kernel for launches whose tensor maps have these formats.
+/// Translates a kernel for launches whose tensor maps have these formats, and whose planes this size.
 pub fn translate(
     definition: &KernelDefinition,
     tensor_maps: &[Option<&TensorMapMeta>],
+    plane_dim: u32,
 ) -> std::result::Result<Translation, Error> {
     let ctx = definition.body.ctx();
     let translator = Translator {
         ctx,
         definition,
         tensor_maps,
+        plane_dim,
         code: Emitter::new(types::index_type(definition.settings.address_type)),
         meanings: RefCell::default(),
         parameters: RefCell::default(),

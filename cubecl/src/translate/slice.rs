@@ -117,6 +117,11 @@ impl Translator<'_> {
         if array.ty == item { array } else { self.named_after(array, self.code.op_as(Op::View, item, array)) }
     }
 
+    /// All of `memory`, as items of type `item`.
+    pub(super) fn whole(&self, memory: Memory, item: Type) -> Variable {
+        self.view(self.unless_freed(memory, memory.array), item)
+    }
+
     /// What its slice has left from `pointer` on, as items of type `item`.
     pub(super) fn rest(&self, pointer: Pointer, item: Type) -> Variable {
         let [window, index] = self.address(pointer, 0);

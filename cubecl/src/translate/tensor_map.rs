@@ -19,8 +19,9 @@ struct Transfer<'a> {
     tensor: Variable,
     /// The extent and stride of each axis.
     axes: Vec<[Variable; 2]>,
-    tile: Variable,
-    /// The bytes before `tile` in its array, on which swizzling depends.
+    /// The whole array that the tile is in. Its slice says only where it starts: cubek gives shorter ones.
+    shared: Variable,
+    /// In bytes.
     tile_start: Variable,
     /// The bits of a line's number that change the order of the 16-byte chunks in it.
     swizzle: u32,
@@ -91,8 +92,8 @@ impl Translator<'_> {
             self.parameter(Origin::MapAxes(position), &format!("tensor_map_{position}_axes"), I64.into());
         let axis = |axis| [axis, rank + axis].map(|at: u32| code.op(Op::Load, &[numbers, at.into()]));
         let tile_start = code.with(Op::Mul, tile.position, tile.memory.array.ty.size() as u32);
-        let (axes, tile) = ((0..rank).map(axis).collect(), self.rest(tile, tensor.ty));
-        Ok(Transfer { map, is_load, tensor, axes, tile, tile_start, swizzle })
+        let (axes, shared) = ((0..rank).map(axis).collect(), self.whole(tile.memory, tensor.ty));
+        Ok(Transfer { map, is_load, tensor, axes, shared, tile_start, swizzle })
     }
 
     /// Copies the part of a box whose outer coordinates are `outer`, and which is the `nth` such part.
@@ -152,33 +153,30 @@ impl Translator<'_> {
 
     /// Outside the tensor, a load gives the map's fill and a store does nothing.
     fn copy_element(&self, transfer: &Transfer, coordinates: &[Variable], nth: Variable) {
-        let (code, &Transfer { tensor, tile, tile_start, swizzle, .. }) = (&self.code, transfer);
+        let (code, &Transfer { tensor, shared, tile_start, swizzle, .. }) = (&self.code, transfer);
         let (mut is_inside, mut index) = (ConstantScalarValue::bool(true).into(), literal(I64, 0));
         for (&at, &[extent, stride]) in coordinates.iter().zip(&transfer.axes) {
             let fits = code.op(Op::And, &[code.with(Op::Ge, at, 0), code.op(Op::Lt, &[at, extent])]);
             is_inside = code.op(Op::And, &[is_inside, fits]);
             index = code.op(Op::Add, &[index, code.op(Op::Mul, &[at, stride])]);
         }
-        let (index, mut slot, size) = (code.to_index(index), code.to_index(nth), tensor.ty.size() as u32);
+        let (index, size) = (code.to_index(index), tensor.ty.size() as u32);
+        let mut address = code.op(Op::Add, &[tile_start, code.with(Op::Mul, code.to_index(nth), size)]);
         if swizzle != 0 {
-            let address = code.op(Op::Add, &[tile_start, code.with(Op::Mul, slot, size)]);
-            let flips = code.with(Op::And, code.with(Op::Shr, address, 3), swizzle << 4);
-            slot = code.with(
-                Op::Div,
-                code.op(Op::Sub, &[code.op(Op::Xor, &[address, flips]), tile_start]),
-                size,
-            );
+            address = code
+                .op(Op::Xor, &[address, code.with(Op::And, code.with(Op::Shr, address, 3), swizzle << 4)]);
         }
+        let slot = code.with(Op::Div, address, size);
         if transfer.is_load {
             let fill = match transfer.map.oob_fill {
                 OobFill::Zero => code.zero(tensor.ty),
                 OobFill::NaN => ConstantScalarValue::from_f64(tensor.ty.elem(), f64::NAN).into(),
             };
             let value = code.if_or(is_inside, || code.op(Op::Load, &[tensor, index]), fill);
-            code.effect(Op::Store, &[tile, slot, value]);
+            code.effect(Op::Store, &[shared, slot, value]);
         } else {
             code.if_(is_inside, || {
-                code.effect(Op::Store, &[tensor, index, code.op(Op::Load, &[tile, slot])])
+                code.effect(Op::Store, &[tensor, index, code.op(Op::Load, &[shared, slot])])
             });
         }
     }
