@@ -15,6 +15,17 @@ pub fn say(line: Arguments<'_>) {
     _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
+/// `finding`, with advice that a user of CubeCL can follow where the interpreter's is about its own text.
+fn describe(finding: &Finding) -> String {
+    let help = match finding.kind {
+        FindingKind::OutOfBounds => "guard the access with a branch; `select` loads both its operands",
+        FindingKind::SameValueRace => "let one unit write it, or list it in `REFCUBE_ALLOW`",
+        FindingKind::OutOfFuel => "if the loop is meant to run this long, give it more with `REFCUBE_FUEL`",
+        _ => &finding.help,
+    };
+    Finding { help: help.into(), ..finding.clone() }.to_string()
+}
+
 #[derive(Default)]
 pub struct Reporter {
     /// By kernel, and for a warning by variable.
@@ -35,14 +46,14 @@ impl Reporter {
             )) {
                 match is_error && has_output {
                     true => say(format_args!("refcube: `{kernel}` failed with {}: {message}", kind.name())),
-                    false => say(format_args!("refcube: in `{kernel}`:\n{finding}\n")),
+                    false => say(format_args!("refcube: in `{kernel}`:\n{}\n", describe(finding))),
                 }
             }
         }
         let errors: Vec<_> = findings.iter().filter(|finding| finding.severity == Severity::Error).collect();
         let Some(Finding { kernel, .. }) = errors.first() else { return Ok(()) };
         let mut parts = vec![format!("refcube found faults in `{kernel}`:")];
-        parts.extend(errors.iter().take(ERRORS_SHOWN).map(ToString::to_string));
+        parts.extend(errors.iter().take(ERRORS_SHOWN).map(|error| describe(error)));
         parts.extend(
             (errors.len() > ERRORS_SHOWN).then(|| format!("and {} more", errors.len() - ERRORS_SHOWN)),
         );
