@@ -10,7 +10,7 @@ use refcube_ir::{Backend, Error, Instruction, Op};
 use super::tally::Example;
 use crate::Program;
 use crate::shrink::Shrinker;
-use crate::trial::{Fate, Symptom, try_one};
+use crate::trial::{Fate, Symptom, try_all, try_one};
 
 /// How often a mismatch is run again, to see whether it is flaky.
 const RERUNS: usize = 3;
@@ -55,11 +55,19 @@ impl Triage<'_> {
         symptom: Symptom,
         message: &str,
     ) -> Result<Case, Error> {
-        let fails = |program: &Program| match try_one(self.backend, Options::default(), program) {
+        // The generator vouches for the order of a program's atomics, but not for what shrinking leaves of them.
+        let fails = |program: &Program, is_order_free| match try_all(
+            self.backend,
+            Options::default(),
+            &[program],
+            is_order_free,
+        )
+        .remove(0)
+        {
             Fate::Failed(found, message) if found == symptom => Some(message),
             _ => None,
         };
-        let again = (0..RERUNS).filter_map(|_| fails(program)).count();
+        let again = (0..RERUNS).filter_map(|_| fails(program, true)).count();
         check_health(self.backend)?;
         let kind = if again == RERUNS { symptom.to_string() } else { format!("flaky-{symptom}") };
         if again == 0 {
@@ -72,7 +80,7 @@ impl Triage<'_> {
         // It is shrunk only as far as it takes to see that its group has enough examples.
         while !(self.is_settled)(&group) && start.elapsed() < LONGEST_SHRINK {
             let Some(candidate) = shrinker.propose() else { break };
-            if let Some(found) = (0..tries).find_map(|_| fails(&candidate)) {
+            if let Some(found) = (0..tries).find_map(|_| fails(&candidate, false)) {
                 (group, message) = (group_name(&kind, &candidate), found);
                 shrinker.accept(candidate);
             }

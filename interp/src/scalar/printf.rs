@@ -26,13 +26,14 @@ pub fn convert(conversion: &Conversion, value: ConstantScalarValue) -> String {
     let has = |flag| flags.contains(flag);
     let (float, int) = (value.as_f64(), value.as_int());
     let is_signed = conversion.is_float() || matches!(letter, 'd' | 'i');
-    let is_negative = is_signed && float.is_sign_negative();
-    // As in C, a narrow integer is promoted to 32 bits before it is read as unsigned.
-    let magnitude = if is_signed {
-        int.unsigned_abs() as u64
+    // As in C, a narrow integer is promoted to 32 bits, and then the letter alone says whether it has a sign.
+    let (signed, unsigned) = if value.elem.size() == 8 {
+        (int as i64, int as u64)
     } else {
-        int as u64 & value.elem.mask().max(u32::MAX.into())
+        ((int as i32).into(), (int as u32).into())
     };
+    let is_negative = if conversion.is_float() { float.is_sign_negative() } else { is_signed && signed < 0 };
+    let magnitude = if is_signed { signed.unsigned_abs() } else { unsigned };
     let mut digits = match letter.to_ascii_lowercase() {
         'c' => char::from(value.bits as u8).into(),
         _ if conversion.is_float() && float.is_nan() => "nan".into(),

@@ -25,7 +25,7 @@ pub struct OpInfo {
     pub effect: Effect,
     /// How closely another backend can be held to it.
     pub accuracy: Accuracy,
-    /// One line of meaning.
+    /// One line of meaning. It is empty without the feature `text`.
     pub meaning: &'static str,
     traits: &'static [&'static [Trait]],
 }

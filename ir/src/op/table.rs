@@ -57,7 +57,7 @@ macro_rules! op_table {
             },
             effect: Effect::$effect,
             accuracy: Accuracy::$accuracy,
-            meaning: $meaning.trim_ascii_start(),
+            meaning: if cfg!(feature = "text") { $meaning.trim_ascii_start() } else { "" },
             traits: &[$($traits),*],
         },)*];
 
