@@ -40,6 +40,14 @@ template <class T> constexpr __device__ T least() { return (T)~most<T>(); }
 HELPER u32 opaque(u32 x) { asm("" : "+r"(x)); return x; }
 // It takes the result of abs for one that is not negative too, so it must not see that either.
 template <class T> HELPER T magnitude(T x) { u64 sign = (i32)opaque(x < 0 ? -1 : 0); return (T)(((u64)x ^ sign) - sign); }
+// Where bits change between float and integer, ptxas may convert the number. It cannot see through this zero.
+__constant__ u32 unknown_zero;
+template <class T> HELPER T hidden(T x) {
+    typedef typename sized<sizeof(T) % 4 == 0 ? 4 : 1>::type word;
+    auto words = bits<vec<word, sizeof(T) / sizeof(word)>>(x);
+    for (word& each : words.e) each ^= unknown_zero;
+    return bits<T>(words);
+}
 template <class T> HELPER T quotient(T a, T b) { return b == 0 || (is_signed<T>() && a == least<T>() && b == (T)-1) ? a : a / b; }
 template <class T> HELPER T modulus(T a, T b) { return b == 0 || (is_signed<T>() && b == (T)-1) ? 0 : a % b; }
 template <class T> HELPER bool rounded_up(T a, T b) { return modulus(a, b) != 0 && (a < 0) != (b < 0); }

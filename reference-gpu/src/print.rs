@@ -35,10 +35,11 @@ fn convert(how: &Conversion, word: u64) -> String {
     // Room for the largest width or precision, and the 309 digits of the largest f64.
     let mut buffer = [0u8; limits::PRINTF_WIDTH + 320];
     let (out, room, format) = (buffer.as_mut_ptr().cast(), buffer.len(), format.as_ptr());
+    let float = Some(f64::from_bits(word)).filter(|it| !it.is_nan()).unwrap_or(f64::NAN.abs());
     // SAFETY: the format has one conversion, whose type is that of the one argument, and `room` is the buffer's size.
     let written = unsafe {
         match letter {
-            _ if how.is_float() => libc::snprintf(out, room, format, f64::from_bits(word)),
+            _ if how.is_float() => libc::snprintf(out, room, format, float),
             'c' => libc::snprintf(out, room, format, word as libc::c_int),
             _ => libc::snprintf(out, room, format, word as libc::c_longlong),
         }

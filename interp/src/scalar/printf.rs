@@ -32,7 +32,11 @@ pub fn convert(conversion: &Conversion, value: ConstantScalarValue) -> String {
     } else {
         ((int as i32).into(), (int as u32).into())
     };
-    let is_negative = if conversion.is_float() { float.is_sign_negative() } else { is_signed && signed < 0 };
+    let is_negative = if conversion.is_float() {
+        float.is_sign_negative() && !float.is_nan()
+    } else {
+        is_signed && signed < 0
+    };
     let magnitude = if is_signed { signed.unsigned_abs() } else { unsigned };
     let mut digits = match letter.to_ascii_lowercase() {
         'c' => char::from(value.bits as u8).into(),

@@ -45,6 +45,8 @@ pub fn literal(value: ConstantScalarValue) -> String {
         _ if !elem.is_float() => format!("({}){}", elem_name(elem), value.as_int()),
         _ if is_narrow(elem) => format!("{elem}{{{bits:#x}}}"),
         _ if !value.as_f64().is_finite() => format!("bits<{elem}>(({}){bits:#x}ull)", elem.bits_type()),
+        // ptxas selects between -1 and -0 by converting an integer, which gives +0.
+        _ if value.as_f64().to_bits() == 1 << 63 => format!("hidden(({elem})-0.0)"),
         _ => {
             let text = format!("{value}{}", if elem == ElemType::F64 { "" } else { "f" });
             if text.starts_with('-') { format!("({text})") } else { text }

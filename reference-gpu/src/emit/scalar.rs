@@ -174,6 +174,7 @@ pub fn cast(saturates: bool, from: ElemType, to: ElemType, x: &str) -> String {
         Bool => format!("{value} != 0"),
         _ if to.is_int() && from.is_float() => format!("truncate<{t}>({value})"),
         _ if to.is_int() && saturates => format!("clamp_int<{t}>({value})"),
+        _ if to.is_int() && to.size() == 2 && from.size() > 2 => format!("({t})opaque({value})"),
         _ if to.is_int() => format!("({t}){value}"),
         _ if is_narrow(to) => {
             let exact = if from.is_float() {

@@ -114,7 +114,7 @@ impl Emitter<'_> {
                 };
                 list(parts[0].iter().flat_map(nibbles).collect())
             }
-            Op::Reinterpret | Op::Pack | Op::Unpack => format!("bits<{ty}>({})", names[0]),
+            Op::Reinterpret | Op::Pack | Op::Unpack => format!("bits<{ty}>(hidden({}))", names[0]),
             Op::Extract if parts[0].len() == 1 => names[0].clone(),
             Op::Extract => format!("{}.e[{}]", names[0], at(operands[0].ty.width())),
             Op::Insert => {
