@@ -31,7 +31,7 @@ pub struct BackendArguments {
     #[arg(long, value_name = "N", default_value_t = Options::DEFAULT_FUEL)]
     fuel: u64,
 
-    /// The most threads to use [default: every core]. One launch on the interpreter uses one
+    /// The most threads to use [default: every core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
 
@@ -43,7 +43,7 @@ pub struct BackendArguments {
 impl BackendArguments {
     pub fn options(&self) -> Options {
         let engine = if self.backend == "interp-plain" { Engine::Plain } else { Engine::Fast };
-        Options { checks: self.checks, fuel: self.fuel, engine, ..Options::default() }
+        Options { checks: self.checks, fuel: self.fuel, engine, threads: self.threads, ..Options::default() }
     }
 
     /// Whether the backend is safe from a kernel's faults.

@@ -177,8 +177,10 @@ impl<'a> Running<'a> {
         self.0.run(fuel)
     }
 
-    /// Runs to the end.
+    /// Runs to the end, on up to [`Options::threads`].
     pub fn finish(mut self) -> Outcome {
+        #[cfg(feature = "std")]
+        self.0.run_with_helpers();
         while !self.resume(u64::MAX) {}
         self.0.into_outcome()
     }

@@ -1,8 +1,10 @@
 //! How the interpreter runs kernels.
 
+use core::num::NonZeroUsize;
+
 use crate::SimdLevel;
 
-/// The interpreter's settings. The engine, SIMD level and checks never change a fault-free kernel's bits.
+/// The interpreter's settings. The engine, SIMD level, threads and checks never change a fault-free kernel's bits.
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     /// What is reported.
@@ -15,6 +17,9 @@ pub struct Options {
     pub simd: SimdLevel,
     /// The order in which cubes run.
     pub cube_order: CubeOrder,
+    /// The most threads that one launch uses, under `std`; one for each core if absent. A launch takes more than one
+    /// only once it has run long enough to gain.
+    pub threads: Option<NonZeroUsize>,
 }
 
 impl Options {
@@ -30,6 +35,7 @@ impl Default for Options {
             engine: Engine::Fast,
             simd: SimdLevel::best(),
             cube_order: CubeOrder::Forward,
+            threads: None,
         }
     }
 }

@@ -106,6 +106,7 @@ pub struct Tables {
     pub location: Location,
     pub has_fence: bool,
     pub has_sync_plane: bool,
+    pub has_printf: bool,
 }
 
 impl Tables {

@@ -29,7 +29,7 @@ pub fn hold(bytes: usize) -> Option<Vec<u8>> {
 }
 
 /// Remembers a refusal, after which the launch ends.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Room {
     is_spent: bool,
 }

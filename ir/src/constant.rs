@@ -47,6 +47,7 @@ impl ConstantScalarValue {
     }
 
     /// The bits of every undefined value: each byte is `0xCD`, and a bool is true.
+    #[inline]
     pub const fn undefined(elem: ElemType) -> Self {
         Self { elem, bits: 0xCDCD_CDCD_CDCD_CDCD & elem.mask() }
     }

@@ -106,14 +106,15 @@ impl<'a> Machine<'a> {
         found
     }
 
-    /// Whether a load that is in bounds has anything to do with shadow state.
+    /// Whether an access that is in bounds has anything to do with shadow state.
     #[cfg_attr(feature = "simd", inline(always))]
-    pub fn needs_load_check(&self, target: &Target) -> bool {
+    pub fn needs_check(&self, target: &Target) -> bool {
         let route = &self.routes[target.id];
-        self.taint.is_on
-            || route.is_watched
-            || self.observer.is_some()
-            || !self.memory.regions[route.view.region].unwritten.is_clean()
+        self.program.has_checks()
+            && (self.taint.is_on
+                || route.is_watched
+                || self.observer.is_some()
+                || !self.memory.regions[route.view.region].unwritten.is_clean())
     }
 
     /// Runs before the load.

@@ -89,6 +89,10 @@ impl Findings {
         turn >= entry.turn
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
     /// Whether one more can be worded and added.
     pub fn has_room(&mut self, size: ReportSize, room: &mut Room) -> bool {
         let Self { entries, by_key } = self;
@@ -112,7 +116,7 @@ impl Findings {
 
     /// The last says that memory ran out, if the launch `is_starved`, or if not all of these fit.
     pub fn finish<'a>(mut self, program: &'a Program, mut is_starved: bool) -> Vec<Finding> {
-        if self.entries.is_empty() && !is_starved {
+        if self.is_empty() && !is_starved {
             return Vec::new();
         }
         let is_outranked = |key: Key| {

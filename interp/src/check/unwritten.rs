@@ -8,7 +8,7 @@ use refcube_ir::BitSet;
 use super::Origin;
 use crate::room::{Room, block};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Unwritten {
     /// The bytes that nothing wrote, or that hold an undefined value.
     pub bytes: BitSet,

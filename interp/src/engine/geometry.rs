@@ -14,6 +14,7 @@ pub const AXES: usize = 4;
 /// The lanes that a batch of small cubes fills. More would push registers out of the L1 cache.
 const BATCH_LANES: usize = 256;
 
+#[derive(Clone)]
 pub struct Geometry {
     pub dims: [usize; AXES],
     /// How far apart two lanes are that differ by one along each axis.
@@ -146,7 +147,7 @@ impl Grid {
             as usize
     }
 
-    /// The lowest and highest address of the lanes in `span`, or of all lanes unless the grid is linear.
+    /// The lowest and highest address of the rows that overlap `span`; with three axes or more, of all rows.
     #[cfg_attr(feature = "simd", inline(always))]
     pub fn extremes(&self, span: &Range<usize>, geometry: &Geometry) -> (isize, isize) {
         if let Some(stride) = self.linear {
@@ -156,8 +157,14 @@ impl Grid {
         }
         let (mut lowest, mut highest) = (self.base, self.base);
         for axis in 0..AXES {
-            let reach = self.strides[axis] * (geometry.dims[axis] as isize - 1);
-            (lowest, highest) = (lowest + reach.min(0), highest + reach.max(0));
+            let ends = match axis {
+                1 if geometry.lane_steps[2] == geometry.lanes => {
+                    [span.start, span.end - 1].map(|lane| geometry.position(1, lane) as isize)
+                }
+                _ => [0, geometry.dims[axis] as isize - 1],
+            };
+            let (first, last) = (self.strides[axis] * ends[0], self.strides[axis] * ends[1]);
+            (lowest, highest) = (lowest + first.min(last), highest + first.max(last));
         }
         (lowest, highest)
     }

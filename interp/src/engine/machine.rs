@@ -3,6 +3,7 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt::Write;
+use core::ops::Range;
 
 use fearless_simd::Simd;
 use refcube_ir::{Binding, Error, Launch, Outcome};
@@ -35,6 +36,10 @@ pub struct Machine<'a> {
     pub(super) scheduler: Scheduler,
     /// How many cubes ran before this one.
     pub turn: u64,
+    /// The turn at which to stop.
+    pub(super) end: u64,
+    /// How many cubes are running as one.
+    pub(super) batch: usize,
     pub cube: [u32; 3],
     /// The next block, unless the last cube has ended.
     block: Option<usize>,
@@ -71,9 +76,21 @@ impl<'a> Machine<'a> {
         let geometry = need.allocate(Part::Geometry, || {
             Geometry::new(launch.cubes, launch.cube_dim, plane_dim, program.is_batched, options.cube_order)
         })?;
+        let memory = need.allocate(Part::Memory, || Memory::new(program, launch, bindings, &geometry))??;
+        let scalar = |binding: &Binding| if let Binding::Scalar(bits) = binding { *bits } else { 0 };
+        let scalars = need.allocate(Part::Bindings, || bindings.iter().map(scalar).collect())?;
+        Self::assemble(program, geometry, memory, scalars, need)
+    }
+
+    pub(super) fn assemble(
+        program: &'a Program,
+        geometry: Geometry,
+        memory: Memory<'a>,
+        scalars: Vec<u64>,
+        need: &Need,
+    ) -> Result<Self, Error> {
         let registers =
             need.allocate(Part::Registers, || Registers::new(&program.registers, geometry.lanes))?;
-        let memory = need.allocate(Part::Memory, || Memory::new(program, launch, bindings, &geometry))??;
         let races = need.allocate(Part::Races, || {
             program.has_checks().then(|| Races::new(&program.tables, &memory, &geometry)).flatten()
         })?;
@@ -96,15 +113,14 @@ impl<'a> Machine<'a> {
 
             registers: registers
                 .ok_or_else(|| Error::invalid("there is no memory for this kernel's registers"))?,
-            scalars: bindings
-                .iter()
-                .map(|it| if let Binding::Scalar(bits) = it { *bits } else { 0 })
-                .collect(),
+            scalars,
             routes: program.tables.accesses.iter().map(route).collect(),
-            active: Active::default(),
+            active: Active::new(geometry.lanes),
             everyone: Mask::range(0..geometry.lanes),
             scheduler,
             turn: 0,
+            end: 0,
+            batch: 1,
             cube: [0; 3],
             block: None,
             fuel: 0,
@@ -125,8 +141,13 @@ impl<'a> Machine<'a> {
         };
         machine.activate(machine.everyone);
         machine.run_steps(program, PROLOGUE);
-        machine.block = machine.start_cube();
+        machine.start_cubes(0..machine.geometry.cube_count());
         Ok(machine)
+    }
+
+    pub(super) fn start_cubes(&mut self, turns: Range<u64>) {
+        (self.turn, self.end) = (turns.start, turns.end);
+        self.block = self.start_cube();
     }
 
     /// Runs until `slice` is spent; true once the launch is over.
@@ -226,17 +247,14 @@ impl<'a> Machine<'a> {
         match (taken.is_empty(), others.is_empty()) {
             (_, true) => self.go_to(yes),
             (true, _) => self.go_to(no),
-            _ => {
-                self.scheduler.park(yes, taken);
-                self.scheduler.park(no, others);
-                self.switch_group()
-            }
+            _ if yes < no => self.part((yes, taken), (no, others)),
+            _ => self.part((no, others), (yes, taken)),
         }
     }
 
     #[cfg_attr(feature = "simd", inline(always))]
     pub(super) fn activate(&mut self, lanes: Mask) {
-        self.active = Active::new(lanes);
+        self.active.set(lanes);
         self.registers.set_mask(ACTIVE, lanes);
     }
 
@@ -247,20 +265,17 @@ impl<'a> Machine<'a> {
         {
             races.end_cube();
         }
-        self.turn += (self.geometry.dims[3] as u32).min(self.geometry.cubes[0] - self.batch_start()) as u64;
-        if self.turn == self.geometry.cube_count() { None } else { self.start_cube() }
-    }
-
-    fn batch_start(&self) -> u32 {
-        if self.program.is_batched { self.cube[0] } else { 0 }
+        self.turn += self.batch as u64;
+        if self.turn == self.end { None } else { self.start_cube() }
     }
 
     #[cfg_attr(feature = "simd", inline(always))]
     fn start_cube(&mut self) -> Option<usize> {
         self.cube = self.geometry.cube_at(self.turn);
         if self.geometry.dims[3] > 1 {
-            let cubes = self.geometry.dims[3].min((self.geometry.cubes[0] - self.batch_start()) as usize);
-            self.everyone = Mask::range(0..cubes * self.geometry.units);
+            let in_row = u64::from(self.geometry.cubes[0] - self.cube[0]).min(self.end - self.turn);
+            self.batch = self.geometry.dims[3].min(in_row as usize);
+            self.everyone = Mask::range(0..self.batch * self.geometry.units);
         }
         if self.active.mask != self.everyone {
             self.activate(self.everyone);

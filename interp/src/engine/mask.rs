@@ -1,7 +1,9 @@
 //! Sets of lanes.
 
+use alloc::vec::Vec;
 use core::ops::{BitAnd, BitOr, Range, Sub};
 
+use crate::features;
 use crate::scalar::BLOCK;
 
 /// The most units in a cube.
@@ -10,7 +12,8 @@ const WORDS: usize = MAX_LANES / 64;
 
 /// A bit for each lane.
 #[derive(Clone, Copy, Debug, Default, Eq, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(transparent)]
+#[repr(C)]
+#[cfg_attr(feature = "simd", repr(align(64)))]
 pub struct Mask(pub [u64; WORDS]);
 
 impl Mask {
@@ -59,10 +62,22 @@ impl Mask {
     /// From the lowest lane to just past the highest.
     #[cfg_attr(feature = "simd", inline(always))]
     pub fn span(&self) -> Range<usize> {
-        let Some(first) = self.0.iter().position(|&word| word != 0) else { return 0..0 };
-        let last = self.0.iter().rposition(|&word| word != 0).unwrap_or(first);
+        // A byte for each word, which takes a few vector instructions.
+        let mut used = [0; WORDS];
+        for (byte, &word) in used.iter_mut().zip(&self.0) {
+            *byte = u8::from(word != 0);
+        }
+        let used = u128::from_le_bytes(used);
+        let Some(last) = used.checked_ilog2() else { return 0..0 };
+        let (first, last) = (used.trailing_zeros() as usize / 8 % WORDS, last as usize / 8);
         64 * first + self.0[first].trailing_zeros() as usize
             ..64 * (last + 1) - self.0[last].leading_zeros() as usize
+    }
+
+    /// The bits of each block.
+    #[inline(always)]
+    pub fn blocks(&self) -> &[u16; MAX_LANES / BLOCK] {
+        bytemuck::cast_ref(&self.0)
     }
 
     /// The bits of up to 64 consecutive lanes.
@@ -166,13 +181,26 @@ pub struct Active {
     /// The blocks that hold the span.
     pub blocks: Range<usize>,
     pub mask: Mask,
+    /// Room for a list of them, where the span has gaps.
+    pub list: Vec<u16>,
+    /// How many that holds: all, or none.
+    pub listed: usize,
 }
 
 impl Active {
+    /// The length of [`Self::list`], which is written a block at a time.
+    pub fn room(lanes: usize) -> usize {
+        if features::SIMD { lanes + BLOCK } else { 0 }
+    }
+
+    pub fn new(lanes: usize) -> Self {
+        Self { list: alloc::vec![0; Self::room(lanes)], ..Self::default() }
+    }
     #[cfg_attr(feature = "simd", inline(always))]
-    pub fn new(mask: Mask) -> Self {
+    pub fn set(&mut self, mask: Mask) {
         let Lanes { span, mask: gaps } = Lanes::of(&mask);
-        Self { blocks: span.start / BLOCK..span.end.div_ceil(BLOCK), is_solid: gaps.is_none(), span, mask }
+        (self.blocks, self.is_solid) = (span.start / BLOCK..span.end.div_ceil(BLOCK), gaps.is_none());
+        (self.span, self.mask, self.listed) = (span, mask, 0);
     }
 
     #[cfg_attr(feature = "simd", inline(always))]

@@ -14,6 +14,9 @@ use crate::room::{block, total};
 enum Storage<'a> {
     Lent(Bytes<'a>),
     Owned(Tensor),
+    /// A helper's copy of a buffer. Unlike a tensor, a large one of zeros takes no memory until it is written.
+    #[cfg(feature = "std")]
+    Private(Vec<u8>),
 }
 
 /// One allocation. Parameters that alias share one.
@@ -25,6 +28,8 @@ pub struct Region<'a> {
     /// The caller's set of unwritten bytes, which gets them back.
     lent_unwritten: Option<&'a mut BitSet>,
     pub is_global: bool,
+    /// The bytes that have been written, in a helper's copy of a buffer.
+    pub stored: Option<BitSet>,
 }
 
 impl Region<'_> {
@@ -33,6 +38,8 @@ impl Region<'_> {
         match &self.storage {
             Storage::Lent(bytes) => bytes.get(),
             Storage::Owned(tensor) => tensor.bytes(),
+            #[cfg(feature = "std")]
+            Storage::Private(bytes) => bytes,
         }
     }
 
@@ -43,6 +50,8 @@ impl Region<'_> {
             Storage::Lent(Bytes::Writable(bytes)) => bytes,
             Storage::Lent(Bytes::ReadOnly(_)) => &mut [],
             Storage::Owned(tensor) => tensor.bytes_mut(),
+            #[cfg(feature = "std")]
+            Storage::Private(bytes) => bytes,
         }
     }
 
@@ -178,8 +187,14 @@ impl<'a> Memory<'a> {
     }
 
     fn add(&mut self, name: &'a str, storage: Storage<'a>) -> usize {
-        let mut region =
-            Region { name, storage, unwritten: Unwritten::default(), lent_unwritten: None, is_global: false };
+        let mut region = Region {
+            name,
+            storage,
+            unwritten: Unwritten::default(),
+            lent_unwritten: None,
+            is_global: false,
+            stored: None,
+        };
         region.unwritten = Unwritten::new(BitSet::new(region.bytes().len()));
         self.regions.push(region);
         self.regions.len() - 1
@@ -209,6 +224,41 @@ impl<'a> Memory<'a> {
             Space::Local => View { lane_stride: size, ..view },
             _ => view,
         })
+    }
+}
+
+#[cfg(feature = "std")]
+impl<'a> Memory<'a> {
+    /// Lets threads share the buffers that the kernel does not write.
+    pub fn freeze(&mut self, uses: &[super::threads::Use]) {
+        for (region, used) in self.regions.iter_mut().zip(uses) {
+            if let (Storage::Lent(Bytes::Writable(bytes)), false) = (&mut region.storage, used.is_written) {
+                let bytes = core::mem::take(bytes);
+                region.storage = Storage::Lent(Bytes::ReadOnly(bytes));
+            }
+        }
+    }
+
+    /// For another thread. A buffer that is only written starts blank.
+    pub fn fork(&self, uses: &[super::threads::Use]) -> Self {
+        let fork = |(region, used): (&Region<'a>, &super::threads::Use)| Region {
+            name: region.name,
+            storage: match &region.storage {
+                Storage::Lent(Bytes::ReadOnly(bytes)) => Storage::Lent(Bytes::ReadOnly(bytes)),
+                Storage::Owned(tensor) => Storage::Owned(tensor.clone()),
+                _ if used.is_read => Storage::Private(region.bytes().into()),
+                _ => Storage::Private(alloc::vec![0; region.bytes().len()]),
+            },
+            unwritten: if used.is_written && !used.is_read {
+                Unwritten::default()
+            } else {
+                region.unwritten.clone()
+            },
+            lent_unwritten: None,
+            is_global: region.is_global,
+            stored: used.is_written.then(|| BitSet::new(region.bytes().len())),
+        };
+        Self { regions: self.regions.iter().zip(uses).map(fork).collect(), views: self.views.clone() }
     }
 }
 

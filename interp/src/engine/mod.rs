@@ -7,6 +7,9 @@ mod memory;
 mod need;
 mod registers;
 mod scheduler;
+mod strided;
+#[cfg(feature = "std")]
+mod threads;
 
 pub use geometry::{AXES, Geometry, Grid};
 pub use machine::Machine;
@@ -14,3 +17,4 @@ pub use mask::{Active, Lanes, MAX_LANES, Mask, ones};
 pub use memory::{Memory, Region, View};
 pub use need::{Need, Part};
 pub use registers::{ACTIVE, Class, Reg, Registers, Regs, Shape};
+pub use strided::Strided;

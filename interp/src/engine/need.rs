@@ -5,7 +5,7 @@ use alloc::format;
 use refcube_ir::{Argument, Binding, Error, Launch};
 
 use super::scheduler::Scheduler;
-use super::{AXES, Geometry, Memory, Registers};
+use super::{AXES, Active, Geometry, Memory, Registers};
 use crate::check::Races;
 use crate::program::Program;
 use crate::room::{self, IS_GUARDED, block};
@@ -29,6 +29,7 @@ pub enum Part {
 }
 
 /// The bytes of each [`Part`], then those to word a finding, and those to keep it or to print.
+#[derive(Default)]
 pub struct Need([usize; 10]);
 
 impl Need {
@@ -59,6 +60,7 @@ impl Need {
                 + block::<Route>(tables.accesses.len())
                 + block::<usize>(padded)
                 + block::<u64>(lanes)
+                + block::<u16>(Active::room(lanes))
                 + block::<Term>(tables.most_terms()),
             program.report_size.of(1),
             program.report_size.of(1).max(program.printf_size),

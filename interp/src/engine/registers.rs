@@ -112,7 +112,7 @@ impl Registers {
         out: Reg,
         args: [Reg; 3],
         range: Range<usize>,
-        f: impl Fn(A, B, C) -> R,
+        mut f: impl FnMut(A, B, C) -> R,
     ) {
         const { assert!(size_of::<A>() <= LARGEST_BLOCK && size_of::<B>() <= LARGEST_BLOCK) };
         const { assert!(size_of::<C>() <= LARGEST_BLOCK && size_of::<R>() <= LARGEST_BLOCK) };
@@ -172,6 +172,22 @@ impl Registers {
     pub fn lanes_mut<T: Pod>(&mut self, reg: Reg) -> &mut [T] {
         let bytes = self.bytes::<T>(reg);
         bytemuck::cast_slice_mut(&mut bytemuck::cast_slice_mut::<Line, u8>(&mut self.lines)[bytes])
+    }
+
+    /// All the bytes of the file, the address of a register in them, and the step from one of its blocks to the next.
+    #[inline(always)]
+    pub fn place(&self, reg: Reg) -> (&[u8], usize, isize) {
+        let Slot { offset, step, .. } = self.slots[reg.0 as usize];
+        (bytemuck::cast_slice(&self.lines), offset, step as isize)
+    }
+
+    /// `N` blocks of a varying register, from `first` on.
+    #[inline(always)]
+    pub fn blocks_mut<B: Pod, const N: usize>(&mut self, reg: Reg, first: usize) -> &mut [B; N] {
+        let start = self.slots[reg.0 as usize].offset + first * size_of::<B>();
+        bytemuck::from_bytes_mut(
+            &mut bytemuck::cast_slice_mut(&mut self.lines)[start..][..N * size_of::<B>()],
+        )
     }
 
     /// The lanes of two different registers at once.
@@ -253,16 +269,21 @@ impl Registers {
         self.set_cell(self.slots[reg.0 as usize].offset, mask);
     }
 
+    /// A 32-bit affine or uniform integer's values at the origin and one step along each axis.
+    #[inline(always)]
+    pub fn narrow_corners(&self, reg: Reg) -> Option<[u32; 1 + AXES]> {
+        let Slot { offset, class, .. } = self.slots[reg.0 as usize];
+        if class.size == 4 { Some(self.cell(offset)) } else { None }
+    }
+
     /// An affine or uniform integer's value at the origin, and its wrapping step along each axis.
     #[cfg_attr(feature = "simd", inline(always))]
     pub fn coefficients(&self, reg: Reg) -> (u64, [u64; AXES]) {
-        let Slot { offset, class, .. } = self.slots[reg.0 as usize];
-        if class.size == 4 {
-            let [origin, x, y, z, cube] = self.cell::<[u32; 1 + AXES]>(offset);
+        if let Some([origin, x, y, z, cube]) = self.narrow_corners(reg) {
             let step = |at: u32| u64::from(at.wrapping_sub(origin));
             (origin.into(), [step(x), step(y), step(z), step(cube)])
         } else {
-            let [origin, x, y, z, cube] = self.cell::<[u64; 1 + AXES]>(offset);
+            let [origin, x, y, z, cube] = self.cell::<[u64; 1 + AXES]>(self.slots[reg.0 as usize].offset);
             let step = |at: u64| at.wrapping_sub(origin);
             (origin, [step(x), step(y), step(z), step(cube)])
         }

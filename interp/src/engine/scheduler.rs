@@ -86,6 +86,12 @@ impl Scheduler {
         }
     }
 
+    /// Whether lanes at `block` would run before all others.
+    #[cfg_attr(feature = "simd", inline(always))]
+    fn is_next(&self, block: usize) -> bool {
+        self.waiting.is_empty() && self.parked.last().is_none_or(|next| block < next.block)
+    }
+
     /// Parks the waiting groups that `is_woken` picks, and says whether there were any.
     fn wake(&mut self, is_woken: impl Fn(Wait) -> bool) -> bool {
         let before = self.waiting.len();
@@ -111,11 +117,22 @@ impl Machine<'_> {
     /// Moves the active lanes to `target`.
     #[cfg_attr(feature = "simd", inline(always))]
     pub(super) fn go_to(&mut self, target: usize) -> Turn {
-        let Scheduler { parked, waiting, .. } = &self.scheduler;
-        if waiting.is_empty() && parked.last().is_none_or(|next| target < next.block) {
+        if self.scheduler.is_next(target) {
             return Turn::Run(target);
         }
         self.scheduler.park(target, self.active.mask);
+        self.switch_group()
+    }
+
+    /// Sends some of the active lanes to one block, and the others to a block that is not before it.
+    #[cfg_attr(feature = "simd", inline(always))]
+    pub(super) fn part(&mut self, (block, lanes): (usize, Mask), later: (usize, Mask)) -> Turn {
+        self.scheduler.park(later.0, later.1);
+        if self.scheduler.is_next(block) {
+            self.activate(lanes);
+            return Turn::Run(block);
+        }
+        self.scheduler.park(block, lanes);
         self.switch_group()
     }
 

@@ -96,7 +96,7 @@ fn spans(graph: &Graph) -> Vec<Option<(usize, usize)>> {
         };
         for (node, moment) in block.nodes.iter().zip((start..).step_by(2)) {
             // Only an elementwise step may write where it reads.
-            let read = moment + usize::from(!matches!(node.kind, Kind::Compute(_) | Kind::Fused(_)));
+            let read = moment + usize::from(!matches!(node.kind, Kind::Compute(_)));
             node.args.iter().for_each(|&arg| touch(arg, read));
             node.outs.iter().for_each(|&out| touch(out, moment + 1));
         }

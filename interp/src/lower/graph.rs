@@ -11,7 +11,7 @@ use crate::check::Cause;
 use crate::engine::{Class, Shape};
 use crate::inspect::Probe;
 use crate::program::Exit;
-use crate::scalar::{Func, Fused};
+use crate::scalar::Func;
 
 /// A position in [`Graph::values`].
 pub type Val = u32;
@@ -65,8 +65,7 @@ pub enum Source {
 pub enum Kind {
     Source(Source),
     Compute(Func),
-    /// Two varying computations, of which the first serves only the second.
-    Fused(Fused),
+
     /// An `if` as a `select`: an undefined condition is still a fault, which the first result's node reports.
     Choose(Func, bool),
     /// Sets a value that has several definitions. Only active lanes change if `control` varies.
@@ -181,7 +180,7 @@ impl Graph {
             }
             Kind::Access { .. } => "interp.atomic",
             Kind::Compute(_) | Kind::Choose(..) if is_regular(&node.outs[0]) => "interp.uniform",
-            Kind::Compute(_) | Kind::Choose(..) | Kind::Fused(_) | Kind::Spread => "interp.elementwise",
+            Kind::Compute(_) | Kind::Choose(..) | Kind::Spread => "interp.elementwise",
             Kind::Plane(..) => "interp.plane",
             Kind::Mma(..) => "interp.mma",
             Kind::Printf(..) => "interp.printf",

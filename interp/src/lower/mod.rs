@@ -1,9 +1,10 @@
 //! Turns a kernel into a [`Program`].
 //!
 //! `expand` builds a `graph` of scalar nodes and finds which values are uniform or affine. `schedule` hoists,
-//! shares and drops nodes, `allocate` gives them registers, and `emit` makes each a step.
+//! shares and drops nodes, `allocate` gives them registers, and `emit` makes a step of each, or of each `chain`.
 
 mod allocate;
+mod chain;
 mod emit;
 mod expand;
 mod graph;

@@ -5,12 +5,14 @@ use alloc::vec::Vec;
 use core::mem::{replace, take};
 
 use hashbrown::HashMap;
-use refcube_ir::Trait;
+use refcube_ir::Op;
 
+use super::chain;
 use super::graph::{Graph, Kind, Node, Val, Vals};
 use crate::engine::{Class, Shape};
+use crate::features;
 use crate::program::{Exit, PROLOGUE};
-use crate::scalar::{Func, Fused};
+use crate::scalar::Func;
 
 /// Hoisted values hold their registers all through a loop, and varying ones are large.
 const MOST_VARYING_HOISTED: usize = 12;
@@ -27,8 +29,17 @@ pub fn schedule(graph: &mut Graph) {
     placer.place_all();
     let uses = drop_unused(graph);
     if !graph.is_masked {
-        fuse(graph, &uses);
+        let mut is_cell = vec![false; graph.values.len()];
+        let assignments = graph
+            .blocks
+            .iter()
+            .flat_map(|block| &block.nodes)
+            .filter(|node| matches!(node.kind, Kind::Assign { .. }));
+        assignments.for_each(|node| is_cell[node.outs[0] as usize] = true);
         compute_in_place(graph, &uses);
+        if features::SIMD {
+            chain::gather(graph, &is_cell);
+        }
         skip_empty_blocks(graph);
     }
 }
@@ -73,6 +84,7 @@ impl Placer<'_> {
             Kind::Compute(_) | Kind::Assign { .. } if self.graph.shape(node.outs[0]) == Shape::Affine => {
                 return;
             }
+            Kind::Compute(func) if self.is_guard_of_position(func, &node.args) => return,
             _ => 0,
         };
         for position in first..node.args.len() {
@@ -86,6 +98,17 @@ impl Placer<'_> {
                 node.args[position] = self.stand_ins[spread as usize];
             }
         }
+    }
+
+    /// Whether it compares an affine value with a uniform one, which mostly comes out the same in every lane. Where
+    /// only the uniform one changes in a loop, it is cheaper to spell the other out once.
+    fn is_guard_of_position(&self, func: Func, args: &[Val]) -> bool {
+        let &[a, b] = args else { return false };
+        let (affine, other) = if self.graph.shape(a) == Shape::Affine { (a, b) } else { (b, a) };
+        features::SIMD
+            && matches!(func.op, Op::Lt | Op::Le | Op::Eq | Op::Ne)
+            && (self.graph.shape(affine), self.graph.shape(other)) == (Shape::Affine, Shape::Uniform)
+            && self.depths[affine as usize] >= self.depths[other as usize]
     }
 
     fn place(&mut self, node: Node, mut block: usize) {
@@ -154,44 +177,6 @@ fn drop_unused(graph: &mut Graph) -> Vec<u32> {
     uses
 }
 
-/// Merges each varying computation into the only one that reads it, where the pair has a function.
-fn fuse(graph: &mut Graph, uses: &[u32]) {
-    // By value: the stretch between assignments, and the position, of a node that makes it and may move down.
-    let (mut movable, mut stretch) = (vec![(0, 0); graph.values.len()], 0);
-    for block in 0..graph.blocks.len() {
-        let mut nodes = take(&mut graph.blocks[block].nodes);
-        stretch += 1;
-        for at in 0..nodes.len() {
-            let Node { kind, args, outs, .. } = &nodes[at];
-            match *kind {
-                Kind::Compute(outer) if args.len() == 2 && graph.shape(outs[0]) == Shape::Varying => {
-                    let sides = 0..if outer.op.has(Trait::Commutative) { 2 } else { 1 };
-                    let pair = sides.into_iter().find_map(|side| {
-                        let (_, position) =
-                            Some(movable[args[side] as usize]).filter(|(made, _)| *made == stretch)?;
-                        let Node { kind: Kind::Compute(inner), args: first, .. } = &nodes[position] else {
-                            return None;
-                        };
-                        Some((position, Fused::new(*inner, outer)?, [first[0], first[1], args[1 - side]]))
-                    });
-                    match pair {
-                        Some((position, fused, args)) => {
-                            nodes[position].outs.clear();
-                            (nodes[at].kind, nodes[at].args) = (Kind::Fused(fused), Vals::from_slice(&args));
-                        }
-                        None if uses[outs[0] as usize] == 1 => movable[outs[0] as usize] = (stretch, at),
-                        None => {}
-                    }
-                }
-                Kind::Assign { .. } => stretch += 1,
-                _ => {}
-            }
-        }
-        nodes.retain(|node| !(node.is_pure() && node.outs.is_empty()));
-        graph.blocks[block].nodes = nodes;
-    }
-}
-
 /// Turns `t = f(..); cell = t` into `cell = f(..)`, where nothing between them touches the cell.
 fn compute_in_place(graph: &mut Graph, uses: &[u32]) {
     // By value: the block and position of the last node that read or wrote it.
@@ -204,7 +189,7 @@ fn compute_in_place(graph: &mut Graph, uses: &[u32]) {
                 let is_whole =
                     graph.shape(control) == Shape::Uniform && graph.class(value) == graph.class(cell);
                 let is_free = made.0 == block && touched[cell as usize] <= made && uses[value as usize] == 1;
-                if is_whole && is_free && matches!(kept[made.1].kind, Kind::Compute(_) | Kind::Fused(_)) {
+                if is_whole && is_free && matches!(kept[made.1].kind, Kind::Compute(_)) {
                     kept[made.1].outs[0] = cell;
                     touched[cell as usize] = made;
                     continue;

@@ -1,15 +1,15 @@
-//! Conversions. A narrow float converts to and from f64 only; lowering goes through that.
+//! Conversions. Lowering takes a narrow float through f64, or the fast engine a 16-bit one through f32.
 
 use num_traits::AsPrimitive;
 use refcube_ir::{ConstantScalarValue, ElemType, Op, Overflow, round_to_odd};
 
 use super::float::Float;
 use super::int::Int;
-use super::{Func, Lane, Visitor, is_narrow, partial, with_bits, with_int, with_unsigned};
+use super::{Func, Lane, Visitor, halves, is_narrow, partial, with_bits, with_int, with_unsigned};
 use crate::features;
 
 pub fn visit<V: Visitor>(func: Func, v: V) -> V::Output {
-    use ElemType::{Bool, F32, F64};
+    use ElemType::{BF16, Bool, F16, F32, F64};
     let Func { ty: from, to, .. } = func;
     let saturates = func.op == Op::CastSat;
     let overflow = if saturates { Overflow::Clamp } else { Overflow::Special };
@@ -18,6 +18,10 @@ pub fn visit<V: Visitor>(func: Func, v: V) -> V::Output {
             let [no, yes] = [0, 1].map(|value| ConstantScalarValue::from_int(to, value).bits);
             with_bits!(to.size(), T => v.cheap(move |a: bool, (), ()| T::from_raw(if a { yes } else { no })))
         }
+        (F16, F32, ..) if features::NARROW_FLOATS => v.cheap(|a, (), ()| halves::widen_f16(a)),
+        (F32, F16, ..) if features::NARROW_FLOATS => v.cheap(|a, (), ()| halves::narrow_f16(a)),
+        (BF16, F32, ..) if features::NARROW_FLOATS => v.cheap(|a, (), ()| halves::widen_bf16(a)),
+        (F32, BF16, ..) if features::NARROW_FLOATS => v.cheap(|a, (), ()| halves::narrow_bf16(a)),
         (_, _, Some(format), _) if features::NARROW_FLOATS && is_narrow(from) => {
             with_bits!(from.size(), T => v.cheap(move |a: T, (), ()| format.widen(a.as_()).canonical()))
         }

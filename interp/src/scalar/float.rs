@@ -6,7 +6,6 @@ use num_traits::AsPrimitive;
 use num_traits::float::FloatCore;
 use refcube_ir::{ElemType, Op, Overflow, round_to_odd};
 
-use super::fused::{Alone, Basic};
 use super::{Func, Lane, Visitor, with_unsigned};
 use crate::features;
 
@@ -14,11 +13,16 @@ pub trait Float: Lane + FloatCore + Into<f64> {
     /// Rounds once.
     fn from_f64(value: f64) -> Self;
 
-    /// Every NaN becomes the one with all bits but the sign set.
     #[inline(always)]
     fn canonical(self) -> Self {
-        if self.is_nan() { Self::from_raw(u64::MAX >> (65 - 8 * size_of::<Self>())) } else { self }
+        if self.is_nan() { canonical_nan() } else { self }
     }
+}
+
+/// What every arithmetic NaN becomes: all bits but the sign are set.
+#[inline(always)]
+pub fn canonical_nan<T: Float>() -> T {
+    T::from_raw(u64::MAX >> (65 - 8 * size_of::<T>()))
 }
 
 impl<T: Lane + FloatCore + Into<f64>> Float for T
@@ -55,17 +59,11 @@ pub fn visit<V: Visitor>(func: Func, visitor: V) -> V::Output {
     }
 }
 
-pub fn basic<T: Float, B: Basic<T>>(op: Op, receiver: B) -> B::Output {
-    match op {
-        Op::Add => receiver.take(|a, b| (a + b).canonical()),
-        Op::Sub => receiver.take(|a, b| (a - b).canonical()),
-        _ => receiver.take(|a, b| (a * b).canonical()),
-    }
-}
-
 fn arithmetic<T: Float, V: Visitor>(op: Op, v: V) -> V::Output {
     match op {
-        Op::Add | Op::Sub | Op::Mul => basic::<T, _>(op, Alone(v)),
+        Op::Add => v.cheap(|a: T, b: T, ()| (a + b).canonical()),
+        Op::Sub => v.cheap(|a: T, b: T, ()| (a - b).canonical()),
+        Op::Mul => v.cheap(|a: T, b: T, ()| (a * b).canonical()),
         Op::Div => v.cheap(|a: T, b: T, ()| (a / b).canonical()),
         Op::Recip => v.cheap(|a: T, (), ()| (T::one() / a).canonical()),
         Op::Neg => v.cheap(|a: T, (), ()| (-a).canonical()),

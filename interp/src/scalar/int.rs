@@ -6,7 +6,6 @@ use num_traits::{
 };
 use refcube_ir::{ElemType, Op};
 
-use super::fused::{Alone, Basic};
 use super::{Func, Lane, Visitor, partial, with_int, with_unsigned};
 
 pub trait Int:
@@ -49,20 +48,14 @@ pub fn visit<V: Visitor>(func: Func, visitor: V) -> V::Output {
     }
 }
 
-pub fn basic<T: Int, B: Basic<T>>(op: Op, receiver: B) -> B::Output {
-    match op {
-        Op::Add => receiver.take(|a, b| a.wrapping_add(&b)),
-        Op::Sub => receiver.take(|a, b| a.wrapping_sub(&b)),
-        Op::Mul => receiver.take(|a, b| a.wrapping_mul(&b)),
-        Op::And => receiver.take(|a, b| a & b),
-        Op::Or => receiver.take(|a, b| a | b),
-        _ => receiver.take(|a, b| a ^ b),
-    }
-}
-
 fn signless<T: Int, V: Visitor>(func: Func, v: V) -> Result<V::Output, V> {
     Ok(match func.op {
-        op @ (Op::Add | Op::Sub | Op::Mul | Op::And | Op::Or | Op::Xor) => basic::<T, _>(op, Alone(v)),
+        Op::Add => v.cheap(|a: T, b: T, ()| a.wrapping_add(&b)),
+        Op::Sub => v.cheap(|a: T, b: T, ()| a.wrapping_sub(&b)),
+        Op::Mul => v.cheap(|a: T, b: T, ()| a.wrapping_mul(&b)),
+        Op::And => v.cheap(|a: T, b: T, ()| a & b),
+        Op::Or => v.cheap(|a: T, b: T, ()| a | b),
+        Op::Xor => v.cheap(|a: T, b: T, ()| a ^ b),
         Op::Neg => v.cheap(|a: T, (), ()| a.wrapping_neg()),
         Op::Not => v.cheap(|a: T, (), ()| !a),
         Op::Eq => v.cheap(|a: T, b: T, ()| a == b),
@@ -97,12 +90,12 @@ fn signed<T: Int, V: Visitor>(func: Func, v: V) -> V::Output {
 }
 
 #[inline(always)]
-pub fn shl<T: Int>(a: T, b: T) -> Option<T> {
+fn shl<T: Int>(a: T, b: T) -> Option<T> {
     amount(b).map(|b| a.wrapping_shl(b))
 }
 
 #[inline(always)]
-pub fn shr<T: Int>(a: T, b: T) -> Option<T> {
+fn shr<T: Int>(a: T, b: T) -> Option<T> {
     amount(b).map(|b| a.wrapping_shr(b))
 }
 

@@ -12,6 +12,11 @@ pub trait Lane: Copy + Send + Sync + 'static {
 
     fn unpack<S: Simd>(simd: S, block: Self::Block) -> [Self; BLOCK];
     fn pack<S: Simd>(simd: S, lanes: [Self; BLOCK]) -> Self::Block;
+    fn get(block: &Self::Block, lane: usize) -> Self;
+
+    /// The lane's bits must be zero so far.
+    fn set(self, block: &mut Self::Block, lane: usize);
+
     /// From zero-extended bits; higher ones are dropped.
     fn from_raw(bits: u64) -> Self;
     fn to_raw(self) -> u64;
@@ -35,6 +40,16 @@ macro_rules! numbers {
             #[inline(always)]
             fn pack<S: Simd>(_: S, lanes: [Self; BLOCK]) -> Self::Block {
                 lanes
+            }
+
+            #[inline(always)]
+            fn get(block: &Self::Block, lane: usize) -> Self {
+                block[lane % BLOCK]
+            }
+
+            #[inline(always)]
+            fn set(self, block: &mut Self::Block, lane: usize) {
+                block[lane % BLOCK] = self;
             }
 
             #[inline(always)]
@@ -71,6 +86,16 @@ impl Lane for bool {
     }
 
     #[inline(always)]
+    fn get(block: &u16, lane: usize) -> bool {
+        block >> lane & 1 != 0
+    }
+
+    #[inline(always)]
+    fn set(self, block: &mut u16, lane: usize) {
+        *block |= u16::from(self) << lane;
+    }
+
+    #[inline(always)]
     fn from_raw(bits: u64) -> Self {
         bits != 0
     }
@@ -91,6 +116,10 @@ impl Lane for () {
     }
 
     fn pack<S: Simd>(_: S, _: [(); BLOCK]) {}
+
+    fn get((): &(), _: usize) {}
+
+    fn set(self, (): &mut (), _: usize) {}
 
     fn from_raw(_: u64) {}
 

@@ -4,7 +4,8 @@
 
 mod cast;
 mod float;
-mod fused;
+
+mod halves;
 mod int;
 mod lane;
 pub mod mma;
@@ -13,7 +14,7 @@ pub mod vectorized;
 
 use alloc::boxed::Box;
 
-pub use fused::Fused;
+pub use float::canonical_nan;
 pub use lane::{BLOCK, Lane};
 use refcube_ir::{ElemType, Op};
 

@@ -38,6 +38,33 @@ pub fn select<S: Simd, B: Pod>(simd: S, condition: u16, then: B, otherwise: B) -
     }
 }
 
+/// A divisor, and 2^64 over it rounded up. The top half of a u32 times that is the exact quotient: see Lemire, Kaser
+/// and Kurz, "Faster Remainder by Direct Computation".
+#[derive(Clone, Copy)]
+pub struct Reciprocal {
+    divisor: u32,
+    halves: [u32; 2],
+}
+
+impl Reciprocal {
+    #[inline(always)]
+    pub fn of(divisor: u32) -> Option<Self> {
+        let whole = u64::MAX.checked_div(divisor.into())?.checked_add(1)?;
+        Some(Self { divisor, halves: [whole as u32, (whole >> 32) as u32] })
+    }
+
+    #[inline(always)]
+    pub fn quotient(self, dividend: u32) -> u32 {
+        let times = |half: u32| u64::from(half) * u64::from(dividend);
+        ((times(self.halves[1]) + (times(self.halves[0]) >> 32)) >> 32) as u32
+    }
+
+    #[inline(always)]
+    pub fn remainder(self, dividend: u32) -> u32 {
+        dividend - self.quotient(dividend) * self.divisor
+    }
+}
+
 /// A float whose blocks the SIMD library can work on.
 pub trait Blocks: Float<Block = [Self; BLOCK]> + Pod {
     /// `op` is `fma`, `sqrt`, or a rounding other than `round`.

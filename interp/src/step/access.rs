@@ -7,8 +7,8 @@ use fearless_simd::Simd;
 use refcube_ir::{ConstantScalarValue, Op};
 
 use super::rows::{self, read, write};
-use super::{Step, Target, atomic, step, wide};
-use crate::engine::{Machine, Mask, Reg, Regs, Shape, ones};
+use super::{Footprint, Step, Target, atomic, items, step, wide};
+use crate::engine::{Lanes, Machine, Mask, Reg, Regs, Shape};
 use crate::program::{Access, AccessKind};
 use crate::scalar::{BLOCK, Lane, with_bits};
 use crate::{SimdLevel, features};
@@ -22,36 +22,51 @@ pub fn access(
     level: SimdLevel,
 ) -> Box<dyn Step> {
     let (values, outs) = (Regs::from_slice(values), Regs::from_slice(outs));
-    with_bits!(access.elem.size(), T => match op {
+    let general = with_bits!(access.elem.size(), T => match op {
         _ if !access.kind.is_write() => wide!(level, |simd, m| load::<_, T>(simd, m, &target, &outs)),
         _ if access.kind == AccessKind::Write || op == Op::AtomicStore => wide!(level, |simd, m| store::<_, T>(simd, m, &target, &values)),
         _ if !features::ATOMICS => unreachable!("a build without atomics refuses them"),
         _ => atomic::update::<T>(op, access.elem, target, values, outs.first().copied()),
+    });
+    if !features::SIMD || !target.may_lend {
+        return general;
+    }
+    step(move |m| {
+        if !target.lend_again(m) {
+            general.run(m)
+        }
     })
 }
 
 #[inline(always)]
 fn load<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target, outs: &[Reg]) {
+    m.routes[target.id].lent = None;
     if !target.find_grid(m) {
         return simd.vectorize(
             #[inline(always)]
             || gather::<S, T>(simd, m, target, outs),
         );
     }
-    if m.program.has_checks() && m.needs_load_check(target) {
+    if m.needs_check(target) {
         simd.vectorize(
             #[inline(always)]
             || m.check_load(target, None, outs),
         );
     }
-    let route = &m.routes[target.id];
+    let route = &mut m.routes[target.id];
     let mut bytes = m.memory.regions[route.view.region].bytes();
+    if size_of::<T>() == 4 && target.may_lend {
+        route.lent = rows::lend::<T>(bytes, route, &m.active, &m.geometry);
+        if route.lent.is_some() {
+            return;
+        }
+    }
     for &out in outs {
         let is_uniform = m.registers.class(out).shape == Shape::Uniform;
         let lanes = m.registers.lanes_mut::<T>(out);
         match is_uniform {
             true => lanes[..BLOCK].fill(read(bytes, route.grid.base as usize)),
-            false => rows::load(lanes, bytes, route, &m.active.span, &m.geometry),
+            false => rows::load(lanes, bytes, route, &m.active, &m.geometry),
         }
         bytes = bytes.get(size_of::<T>() * route.view.spread..).unwrap_or_default();
     }
@@ -59,12 +74,11 @@ fn load<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target, o
 
 #[inline(always)]
 fn gather<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target, outs: &[Reg]) {
-    let is_checked = m.program.has_checks() && m.needs_load_check(target);
-    if features::SIMD
-        && let (&[out], false) = (outs, is_checked)
-        && gather_items::<T>(m, target, out).is_some()
+    let is_checked = m.needs_check(target);
+    if let (&[out], false) = (outs, is_checked)
+        && let Some(bytes) = target.items::<S, T>(simd, m)
     {
-        return;
+        return items::gather::<T>(m, target, bytes, out);
     }
     let reached = target.scatter(simd, m);
     let missed = m.active.mask - reached;
@@ -92,30 +106,6 @@ fn gather<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target,
     }
 }
 
-/// The usual gather, in one pass with no addresses: scalars of a whole array, all in bounds.
-#[inline(never)]
-fn gather_items<T: Pod>(m: &mut Machine<'_>, target: &Target, out: Reg) -> Option<()> {
-    let (view, class) = (&m.routes[target.id].view, m.registers.class(target.index));
-    if target.window.is_some() || view.lane_stride != 0 || (class.shape, class.size) != (Shape::Varying, 4) {
-        return None;
-    }
-    let items: &[T] =
-        bytemuck::try_cast_slice(&m.memory.regions[view.region].bytes()[view.start..][..view.size]).ok()?;
-    let (indices, lanes) = m.registers.read_and_write::<u32, T>(target.index, out)?;
-    for ((indices, lanes), &word) in indices.chunks(64).zip(lanes.chunks_mut(64)).zip(&m.active.mask.0) {
-        if word == u64::MAX {
-            for (lane, &index) in lanes.iter_mut().zip(indices) {
-                *lane = *items.get(index as usize)?;
-            }
-        } else {
-            for at in ones(word) {
-                lanes[at] = *items.get(indices[at] as usize)?;
-            }
-        }
-    }
-    Some(())
-}
-
 #[inline(always)]
 fn gather_lanes<T: Pod>(lanes: &mut [T], bytes: &[u8], addresses: &[usize], reached: &Mask) {
     let (Some(last), addresses) = (bytes.len().checked_sub(size_of::<T>()), &addresses[..lanes.len()]) else {
@@ -133,7 +123,19 @@ fn gather_lanes<T: Pod>(lanes: &mut [T], bytes: &[u8], addresses: &[usize], reac
 
 /// Where lanes share an address, the highest wins.
 #[inline(always)]
-fn store<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target, values: &[Reg]) {
+fn store<S: Simd, T: Lane + Pod + PartialEq>(simd: S, m: &mut Machine<'_>, target: &Target, values: &[Reg]) {
+    m.clock += 1;
+    let is_recorded =
+        cfg!(feature = "std") && m.memory.regions[m.routes[target.id].view.region].stored.is_some();
+    if let &[value] = values
+        && !target.may_move_rows
+        && !is_recorded
+        && !m.needs_check(target)
+        && let Some(bytes) = target.items::<S, T>(simd, m)
+    {
+        items::update::<T>(m, target, bytes, value, |_, new| new);
+        return;
+    }
     let reached = (!target.find_grid(m)).then(
         #[inline(always)]
         || target.scatter(simd, m),
@@ -141,16 +143,33 @@ fn store<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target, 
     if m.program.has_checks() {
         m.check_store(target, reached.as_ref(), values);
     }
-    m.clock += 1;
+    if is_recorded {
+        record(m, target, reached.as_ref());
+    }
     let route = &m.routes[target.id];
     let mut bytes = m.memory.regions[route.view.region].bytes_mut();
     for &value in values {
         let (lanes, wrap) = m.registers.lanes_and_wrap::<T>(value);
         match &reached {
-            None => rows::store(bytes, lanes, wrap, route, &m.active.lanes(), &m.geometry),
+            None => rows::store(simd, bytes, lanes, wrap, route, &m.active, &m.geometry),
             Some(reached) => reached.for_each(|lane| write(bytes, m.addresses[lane], lanes[lane & wrap])),
         }
         bytes = bytes.get_mut(size_of::<T>() * route.view.spread..).unwrap_or_default();
+    }
+}
+
+/// Notes what a helper writes. Without `reached`, the store follows its route's grid.
+#[inline(never)]
+fn record(m: &mut Machine<'_>, target: &Target, reached: Option<&Mask>) {
+    let route = &m.routes[target.id];
+    let footprint = Footprint {
+        lanes: reached.map_or_else(|| m.active.lanes(), Lanes::of),
+        grid: reached.is_none().then_some(&route.grid),
+        addresses: &m.addresses,
+        size: m.program.tables.accesses[target.id].item_size(),
+    };
+    if let Some(stored) = &mut m.memory.regions[route.view.region].stored {
+        footprint.for_each_range(&m.geometry, |bytes| _ = stored.insert(bytes));
     }
 }
 

@@ -2,14 +2,17 @@
 
 use alloc::boxed::Box;
 
+use core::ops::Range;
+
 use bytemuck::Pod;
 use fearless_simd::Simd;
 use num_traits::WrappingAdd;
 use refcube_ir::{ElemType, Op};
 
 use super::rows::{read, write};
-use super::{Step, Target, step};
+use super::{Step, Target, items, step};
 use crate::engine::{Machine, Mask, Reg, Regs};
+use crate::features;
 use crate::scalar::{Lane, combiner};
 use crate::simd::at_level;
 
@@ -42,6 +45,10 @@ fn locate(target: &Target, m: &mut Machine<'_>) -> Mask {
     at_level!(m.program.options.simd, simd => simd.vectorize(#[inline(always)] || target.scatter_any(simd, m)))
 }
 
+fn find_items<T: Pod>(target: &Target, m: &mut Machine<'_>) -> Option<Range<usize>> {
+    at_level!(m.program.options.simd, simd => simd.vectorize(#[inline(always)] || target.items::<_, T>(simd, m)))
+}
+
 #[derive(Clone, Copy)]
 struct Update {
     op: Op,
@@ -57,7 +64,18 @@ impl Update {
         self,
         f: impl Fn(T, T, T) -> Option<T> + Send + Sync + 'static,
     ) -> Box<dyn Step> {
+        let has_items = features::SIMD && self.out.is_none() && self.op != Op::AtomicCompareExchange;
         step(move |m| {
+            if has_items
+                && !m.needs_check(&self.target)
+                && let Some(bytes) = find_items::<T>(&self.target, m)
+            {
+                let has_changed = items::update(m, &self.target, bytes, self.operands[0], |old, value| {
+                    f(old, value, value).unwrap_or(old)
+                });
+                m.clock += u64::from(has_changed);
+                return;
+            }
             let reached = locate(&self.target, m);
             if m.program.has_checks() {
                 m.check_update_values(&self.target, &reached, self.op, self.operands, self.out);

@@ -2,15 +2,15 @@
 
 use alloc::boxed::Box;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable};
 use fearless_simd::Simd;
 use refcube_ir::{ElemType, Op};
 
 use super::{Step, step, wide};
 use crate::SimdLevel;
-use crate::engine::{ACTIVE, Class, Machine, Reg, Shape};
-use crate::scalar::vectorized::{Blocks, select, transcendental};
-use crate::scalar::{BLOCK, Func, Fused, Lane, Scalar, Visitor, with_bits};
+use crate::engine::{ACTIVE, Class, Machine, Reg, Shape, ones};
+use crate::scalar::vectorized::{Blocks, Reciprocal, select, transcendental};
+use crate::scalar::{BLOCK, Func, Lane, Scalar, Visitor, with_bits};
 
 #[derive(Clone, Copy)]
 struct Operands {
@@ -48,10 +48,27 @@ pub fn compute(func: Func, args: &[Reg], out: Reg, class: Class, level: Option<S
     special.unwrap_or_else(|| func.visit(Builder { operands, level }))
 }
 
-pub fn fused(fused: Fused, args: &[Reg], out: Reg, level: SimdLevel) -> Box<dyn Step> {
-    fused.visit(Builder {
-        operands: Operands { args: [args[0], args[1], args[2]], out, is_once: false },
-        level: Some(level),
+/// `div` or `rem` of u32s by a uniform one, as a multiplication. Divisors below 2 go to the `general` step.
+pub fn divide_by_uniform(
+    op: Op,
+    [dividend, divisor]: [Reg; 2],
+    out: Reg,
+    general: Box<dyn Step>,
+    level: SimdLevel,
+) -> Box<dyn Step> {
+    let operands = Operands { args: [dividend; 3], out, is_once: false };
+    wide!(level, |simd, m| match Reciprocal::of(m.registers.get(divisor, 0) as u32) {
+        None => general.run(m),
+        Some(by) if op == Op::Div => operands.map(
+            m,
+            #[inline(always)]
+            |a, (), ()| by_block(simd, move |a, (), ()| by.quotient(a), a, (), ())
+        ),
+        Some(by) => operands.map(
+            m,
+            #[inline(always)]
+            |a, (), ()| by_block(simd, move |a, (), ()| by.remainder(a), a, (), ())
+        ),
     })
 }
 
@@ -64,9 +81,21 @@ impl Visitor for Builder {
     type Output = Box<dyn Step>;
 
     fn costly<A: Lane, B: Lane, C: Lane, R: Lane>(self, f: impl Scalar<A, B, C, R>) -> Box<dyn Step> {
-        let operands = self.operands;
+        let (operands, is_by_block) = (self.operands, self.level.is_some() && !self.operands.is_once);
         step(move |m| {
-            by_lane(m, operands, &|a, b, c| f(A::from_raw(a), B::from_raw(b), C::from_raw(c)).to_raw())
+            if !is_by_block {
+                return by_lane(m, operands, &|a, b, c| {
+                    f(A::from_raw(a), B::from_raw(b), C::from_raw(c)).to_raw()
+                });
+            }
+            let mut masks = m.active.mask.blocks()[m.active.blocks.clone()].iter();
+            m.registers.map(operands.out, operands.args, m.active.blocks.clone(), |a, b, c| {
+                let mut results = R::Block::zeroed();
+                for lane in ones(masks.next().map_or(0, |&bits| bits.into())) {
+                    f(A::get(&a, lane), B::get(&b, lane), C::get(&c, lane)).set(&mut results, lane);
+                }
+                results
+            });
         })
     }
 

@@ -2,28 +2,34 @@
 
 mod access;
 mod atomic;
+pub mod chain;
 mod compact;
 mod compute;
+mod guard;
+mod items;
 mod locate;
 mod matrix;
 mod output;
 mod plane;
 mod rows;
 mod source;
+mod whole_planes;
 
 use alloc::boxed::Box;
 
 pub use access::{access, reset};
-pub use compute::fused;
+pub use compute::divide_by_uniform;
 use fearless_simd::Simd;
+pub use guard::guard;
 pub use locate::{Footprint, Route, Target};
 pub use matrix::{converged, mma};
 pub use output::{printf, probe};
 pub use plane::plane;
 use refcube_ir::{Location, Op};
 pub use source::{source, spread};
+pub use whole_planes::whole_planes;
 
-use crate::check::{Cause, Flow, Origin};
+use crate::check::{Cause, Origin};
 use crate::engine::{Class, Machine, Reg};
 use crate::room::IS_GUARDED;
 use crate::scalar::Func;
@@ -78,18 +84,6 @@ pub fn birth(cause: Cause, condition: Reg, out: Reg, location: Location) -> Box<
         let born = m.active.mask & m.registers.mask(condition);
         if !born.is_empty() {
             m.taint.add(out, born, Origin::new(cause, location));
-        }
-    })
-}
-
-pub fn unless_tainted(usual: Box<dyn Step>, tainted: [(Flow, Box<dyn Step>); 2]) -> Box<dyn Step> {
-    step(move |m| {
-        if !m.taint.is_on {
-            return usual.run(m);
-        }
-        for (flow, step) in &tainted {
-            m.spread_undefined(flow);
-            step.run(m);
         }
     })
 }

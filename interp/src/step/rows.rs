@@ -3,10 +3,12 @@
 use core::ops::Range;
 
 use bytemuck::Pod;
+use fearless_simd::Simd;
 
 use super::Route;
-use crate::engine::{Geometry, Grid, Lanes};
+use crate::engine::{Active, Geometry, Grid, Lanes, Strided};
 use crate::scalar::BLOCK;
+use crate::scalar::vectorized::select;
 use crate::simd::{one_block_at_a_time, prefetch};
 
 const CACHE_LINE: usize = 64;
@@ -21,76 +23,117 @@ pub fn write<T: Pod>(bytes: &mut [u8], address: usize, value: T) {
     bytes[address..][..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
 }
 
-/// The cubes of a launch take turns at many streams of addresses, more than the processor follows by itself.
-#[inline(always)]
-fn prefetch_block<T>(bytes: &[u8], address: usize, route: &Route) {
-    if route.view.is_far {
-        let lines = (0..BLOCK * size_of::<T>()).step_by(CACHE_LINE);
-        lines.for_each(|line| prefetch(bytes, (address + line).wrapping_add_signed(route.ahead)));
+/// Blocks that each lie within a row, a fixed step apart.
+#[derive(Clone, Copy)]
+pub struct Rows {
+    /// Of the first. It may wrap, if that one is inactive.
+    pub address: usize,
+    pub step: isize,
+    /// From a lane to the next.
+    pub stride: isize,
+}
+
+impl Rows {
+    #[inline(always)]
+    pub fn of(grid: &Grid, geometry: &Geometry) -> Option<Self> {
+        let step = match grid.linear {
+            Some(stride) => stride * BLOCK as isize,
+            None if geometry.is_one_block_wide => grid.strides[1],
+            None => return None,
+        };
+        Some(Self { address: grid.base as usize, step, stride: grid.row_stride() })
     }
-    one_block_at_a_time();
-}
 
-/// The blocks that the active lanes fill exactly, and the step from each one's address to the next's, if
-/// each block lies within a row and that step is fixed.
-#[inline(always)]
-fn whole_blocks(
-    grid: &Grid,
-    span: &Range<usize>,
-    geometry: &Geometry,
-) -> Option<(Range<usize>, usize, isize)> {
-    let step = match grid.linear {
-        _ if !(span.start | span.end).is_multiple_of(BLOCK) => return None,
-        Some(stride) => stride * BLOCK as isize,
-        None if geometry.is_one_block_wide => grid.strides[1],
-        None => return None,
-    };
-    let blocks = span.start / BLOCK..span.end / BLOCK;
-    Some((blocks.clone(), (grid.base + step * blocks.start as isize) as usize, step))
-}
+    /// Without the blocks before `first`.
+    #[inline(always)]
+    pub fn from(self, first: usize) -> Self {
+        Self { address: self.address.wrapping_add_signed(self.step.wrapping_mul(first as isize)), ..self }
+    }
 
-/// Loads at least the lanes of `span`.
-#[inline(always)]
-pub fn load<T: Pod>(lanes: &mut [T], bytes: &[u8], route: &Route, span: &Range<usize>, geometry: &Geometry) {
-    let (grid, stride) = (&route.grid, route.grid.row_stride());
-    let Some((blocks, mut address, step)) = whole_blocks(grid, span, geometry) else {
-        return load_ragged(lanes, bytes, grid, span, geometry);
-    };
-    let blocks = lanes.as_chunks_mut::<BLOCK>().0[blocks].iter_mut();
-    let addresses = core::iter::repeat_with(|| {
-        let next = address.wrapping_add_signed(step);
-        core::mem::replace(&mut address, next)
-    });
-    if stride == size_of::<T>() as isize {
-        for (block, address) in blocks.zip(addresses) {
-            *block = read(bytes, address);
-            prefetch_block::<T>(bytes, address, route);
+    /// A `T` at the start of each of `blocks`, if they all lie in `bytes`.
+    #[inline(always)]
+    fn starts<'a, T: Pod>(self, bytes: &'a [u8], blocks: &Range<usize>) -> Option<Strided<'a, T>> {
+        Strided::new(bytes, self.from(blocks.start).address, self.step, blocks.len())
+    }
+
+    /// The cubes of a launch take turns at many streams of addresses, more than the processor follows by itself.
+    #[inline(always)]
+    pub fn prefetch<T>(self, bytes: &[u8], route: &Route, blocks: &Range<usize>) {
+        if route.view.is_far {
+            for block in blocks.clone() {
+                let address = self.from(block).address.wrapping_add_signed(route.ahead);
+                (0..BLOCK * size_of::<T>())
+                    .step_by(CACHE_LINE)
+                    .for_each(|line| prefetch(bytes, address.wrapping_add(line)));
+            }
         }
-    } else if stride == 0 {
-        for (block, address) in blocks.zip(addresses) {
-            *block = [read(bytes, address); BLOCK];
+    }
+}
+
+/// Where the active blocks lie, if they can be read there as they are, or as one value each.
+#[inline(always)]
+pub fn lend<T: Pod>(bytes: &[u8], route: &Route, active: &Active, geometry: &Geometry) -> Option<Rows> {
+    let rows = Rows::of(&route.grid, geometry)?;
+    if rows.stride == size_of::<T>() as isize {
+        rows.starts::<[T; BLOCK]>(bytes, &active.blocks)?;
+        rows.prefetch::<T>(bytes, route, &active.blocks);
+        return Some(rows);
+    }
+    (rows.stride == 0 && rows.starts::<T>(bytes, &active.blocks).is_some()).then_some(rows)
+}
+
+/// Loads at least the active lanes.
+#[inline(always)]
+pub fn load<T: Pod>(lanes: &mut [T], bytes: &[u8], route: &Route, active: &Active, geometry: &Geometry) {
+    if load_blocks(lanes, bytes, route, active, geometry).is_none() {
+        load_ragged(lanes, bytes, &route.grid, &active.span, geometry);
+    }
+}
+
+#[inline(always)]
+fn load_blocks<T: Pod>(
+    lanes: &mut [T],
+    bytes: &[u8],
+    route: &Route,
+    active: &Active,
+    geometry: &Geometry,
+) -> Option<()> {
+    let rows = Rows::of(&route.grid, geometry)?;
+    let blocks = lanes.as_chunks_mut::<BLOCK>().0[active.blocks.clone()].iter_mut().enumerate();
+    if rows.stride == size_of::<T>() as isize {
+        let source = rows.starts(bytes, &active.blocks)?;
+        rows.prefetch::<T>(bytes, route, &active.blocks);
+        for (at, block) in blocks {
+            *block = source.get(at);
+            one_block_at_a_time();
+        }
+    } else if rows.stride == 0 {
+        let source = rows.starts(bytes, &active.blocks)?;
+        for (at, block) in blocks {
+            *block = [source.get(at); BLOCK];
             one_block_at_a_time();
         }
     } else {
-        for (block, address) in blocks.zip(addresses) {
-            load_strided(block, bytes, address, stride);
+        for (at, block) in blocks {
+            let source =
+                Strided::new(bytes, rows.from(active.blocks.start + at).address, rows.stride, BLOCK)?;
+            for (at, lane) in block.iter_mut().enumerate() {
+                *lane = source.get(at);
+                one_block_at_a_time();
+            }
         }
     }
-}
-
-#[inline(always)]
-fn load_strided<T: Pod>(row: &mut [T], bytes: &[u8], mut address: usize, stride: isize) {
-    // With the last address known to be in reach, each lane needs one comparison.
-    let Some(last) = bytes.len().checked_sub(size_of::<T>()) else { return };
-    for lane in row {
-        assert!(address <= last);
-        *lane = bytemuck::pod_read_unaligned(&bytes[address..address + size_of::<T>()]);
-        address = address.wrapping_add_signed(stride);
-    }
+    Some(())
 }
 
 #[inline(never)]
-fn load_ragged<T: Pod>(lanes: &mut [T], bytes: &[u8], grid: &Grid, span: &Range<usize>, geometry: &Geometry) {
+pub fn load_ragged<T: Pod>(
+    lanes: &mut [T],
+    bytes: &[u8],
+    grid: &Grid,
+    span: &Range<usize>,
+    geometry: &Geometry,
+) {
     let stride = grid.row_stride();
     grid.for_each_row(span, geometry, |row, address| match &mut lanes[row] {
         row if stride == 0 => row.fill(read(bytes, address)),
@@ -98,31 +141,39 @@ fn load_ragged<T: Pod>(lanes: &mut [T], bytes: &[u8], grid: &Grid, span: &Range<
             let row = bytemuck::cast_slice_mut::<T, u8>(row);
             row.copy_from_slice(&bytes[address..][..row.len()]);
         }
-        row => load_strided(row, bytes, address, stride),
+        row => {
+            let source = Strided::new(bytes, address, stride, row.len()).expect("the row is in bounds");
+            row.iter_mut().enumerate().for_each(|(at, lane)| *lane = source.get(at));
+        }
     });
 }
 
 /// Stores the active lanes. `wrap` masks a lane's position in `lanes`: 0 for a uniform register.
 #[inline(always)]
-pub fn store<T: Pod>(
+pub fn store<S: Simd, T: Pod>(
+    simd: S,
     bytes: &mut [u8],
     lanes: &[T],
     wrap: usize,
     route: &Route,
-    active: &Lanes<'_>,
+    active: &Active,
     geometry: &Geometry,
 ) {
-    let is_dense = active.mask.is_none() && route.grid.row_stride() == size_of::<T>() as isize;
-    let Some((blocks, mut address, step)) =
-        whole_blocks(&route.grid, &active.span, geometry).filter(|_| is_dense)
-    else {
-        return store_ragged(bytes, lanes, wrap, &route.grid, active, geometry);
+    let is_dense = |rows: &Rows| {
+        rows.stride == size_of::<T>() as isize && rows.starts::<[T; BLOCK]>(bytes, &active.blocks).is_some()
     };
+    let Some(rows) = Rows::of(&route.grid, geometry).filter(is_dense) else {
+        return store_ragged(bytes, lanes, wrap, &route.grid, &active.lanes(), geometry);
+    };
+    rows.prefetch::<T>(bytes, route, &active.blocks);
     let source = lanes.as_chunks::<BLOCK>().0;
-    for block in blocks {
-        write(bytes, address, source[block & wrap]);
-        prefetch_block::<T>(bytes, address, route);
-        address = address.wrapping_add_signed(step);
+    for block in active.blocks.clone() {
+        let (address, new) = (rows.from(block).address, source[block & wrap]);
+        match active.mask.blocks()[block] {
+            u16::MAX => write(bytes, address, new),
+            bits => write(bytes, address, select(simd, bits, new, read(bytes, address))),
+        }
+        one_block_at_a_time();
     }
 }
 

@@ -288,6 +288,21 @@ impl Ledger {
         }
     }
 
+    /// Marks an access that was not admitted, for [`Self::touched`].
+    pub fn note(&mut self, touch: &Touch<'_>, geometry: &Geometry) {
+        let Marks { shift, written, read, .. } = &mut self.marks;
+        let own = if touch.kind.is_write() { written } else { read };
+        touch
+            .footprint
+            .for_each_range(geometry, |bytes| _ = own.insert(bytes.start >> *shift..bytes.end >> *shift));
+    }
+
+    /// The granules that have been read, and those written.
+    #[cfg(feature = "std")]
+    pub fn touched(&self) -> [&BitSet; 2] {
+        [&self.marks.read, &self.marks.written]
+    }
+
     /// For shared memory, at a barrier.
     #[cfg_attr(feature = "simd", inline(always))]
     pub fn clear(&mut self) {

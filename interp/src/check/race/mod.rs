@@ -109,6 +109,12 @@ impl Races {
             || (access.kind.is_atomic() && self.clocks.has_fences())
     }
 
+    /// The granules that have been read, and those written, of each buffer that can race.
+    #[cfg(feature = "std")]
+    pub fn touched(&self) -> impl Iterator<Item = [&refcube_ir::BitSet; 2]> {
+        self.shadows.iter().flatten().filter(|shadow| shadow.is_global).map(|shadow| shadow.ledger.touched())
+    }
+
     /// True if `touch` is proved to race with nothing, and needs no [`Self::examine`].
     #[cfg_attr(feature = "simd", inline(always))]
     pub fn admit(&mut self, region: usize, touch: &Touch<'_>, geometry: &Geometry) -> bool {
@@ -139,6 +145,9 @@ impl Races {
                     cells.restore(record, bytes, region, &self.clocks, &mut self.room)
                 });
             }
+        }
+        if cfg!(feature = "std") && shadow.is_global {
+            shadow.ledger.note(touch, geometry);
         }
         let mut races = Vec::new();
         touch.footprint.lanes.for_each(|lane| {

@@ -87,16 +87,39 @@ impl Expander<'_> {
             }
             _ if !is_native(op, elem) => {
                 let slots = op.info().signature.operands.iter();
+                // f32 has over twice their bits, so rounding to it first changes none of these.
+                let is_basic = matches!(
+                    op,
+                    Op::Add
+                        | Op::Sub
+                        | Op::Mul
+                        | Op::Div
+                        | Op::Sqrt
+                        | Op::Neg
+                        | Op::Abs
+                        | Op::Min
+                        | Op::Max
+                        | Op::Lt
+                        | Op::Le
+                        | Op::Eq
+                        | Op::Ne
+                );
+                let holder = if is_basic && self.is_half(elem) { ElemType::F32 } else { ElemType::F64 };
                 let widen = |(slot, &arg): (&Slot, &Val)| match slot {
-                    Slot::T => self.cast(Op::Cast, elem, ElemType::F64, arg),
+                    Slot::T => self.cast(Op::Cast, elem, holder, arg),
                     _ => arg,
                 };
                 let wide: Vals = slots.zip(args).map(widen).collect();
-                let value = self.apply(op, ElemType::F64, &wide);
-                if result == Some(Slot::T) { self.cast(Op::Cast, ElemType::F64, elem, value) } else { value }
+                let value = self.apply(op, holder, &wide);
+                if result == Some(Slot::T) { self.cast(Op::Cast, holder, elem, value) } else { value }
             }
             _ => self.checked(Func::new(op, elem, to), args),
         }
+    }
+
+    /// Whether `elem` converts to and from f32 directly.
+    fn is_half(&self, elem: ElemType) -> bool {
+        self.settings.is_fast && matches!(elem, ElemType::F16 | ElemType::BF16)
     }
 
     /// A shift's amount as the unsigned type of `elem`'s size. What is too large or negative stays too large.
@@ -115,6 +138,9 @@ impl Expander<'_> {
         let is_exact_in_f64 = from != Bool && from.size() < 8;
         match (from, to) {
             _ if from == to && !clamps_float => value,
+            (F32, half) | (half, F32) if op == Op::Cast && self.is_half(half) => {
+                self.node(Func::new(op, from, to), &[value])
+            }
             (_, Bool) => {
                 let (wide, value) = if is_narrow(from) {
                     (F64, self.cast(Op::Cast, from, F64, value))

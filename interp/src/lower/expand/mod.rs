@@ -151,6 +151,7 @@ impl Expander<'_> {
                     let pieces =
                         printf::parse(format, operands.iter().map(|it| it.ty)).expect("it was verified");
                     let args = self.read_all(operands);
+                    self.tables.has_printf = true;
                     self.push(
                         Kind::Printf(pieces, operands.iter().map(|it| it.ty.elem()).collect()),
                         &args,
