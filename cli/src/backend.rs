@@ -97,11 +97,19 @@ pub struct Bound {
     /// Compare outputs that are not exact, within this much
     #[arg(long, value_name = "X")]
     atol: Option<f64>,
+
+    /// Compare what atomics reach too: no order of them changes the result
+    #[arg(long)]
+    order_free: bool,
 }
 
 impl Bound {
     pub fn terms(&self) -> Terms {
         let tolerance = Tolerance { relative: self.rtol.unwrap_or(0.0), absolute: self.atol.unwrap_or(0.0) };
-        Terms { tolerance: self.rtol.or(self.atol).map(|_| tolerance), ..Terms::default() }
+        Terms {
+            tolerance: self.rtol.or(self.atol).map(|_| tolerance),
+            ulps: None,
+            is_order_free: self.order_free,
+        }
     }
 }

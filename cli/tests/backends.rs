@@ -150,6 +150,17 @@ fn artifacts_are_keyed_and_stamped() {
 }
 
 #[test]
+fn what_atomics_reach_is_compared_if_it_is_free_of_their_order() {
+    let folder = Folder::new("kernel k(n: &mut [atomic<u32>]) { if atomic_add(n, 0, 1) == 9 { return; } }");
+    assert_eq!(folder.refcube("run k.cube --cube-dim 2 n=0 --replay r.json").status, 0);
+    let mut replay: Value = serde_json::from_slice(&folder.read("r.json")).unwrap();
+    replay["device"]["capabilities"]["keeps_unit_order"] = json!(false);
+    folder.write("r.json", replay.to_string());
+    assert!(folder.refcube("replay r.json").out.contains("inconclusive"));
+    assert!(folder.refcube("replay r.json --order-free").out.contains("1 elements agree"));
+}
+
+#[test]
 fn stored_forms_run_and_cuda_is_printed() {
     let folder = Folder::new(SUBTRACT);
     folder.write("k.json", folder.refcube("emit k.cube --format json").out);
