@@ -57,7 +57,7 @@ fn length(data: &Data) -> Option<usize> {
     match data {
         Data::List(bits) => Some(bits.len()),
         Data::Fill(_, shape) => shape.iter().try_fold(1usize, |all, &extent| all.checked_mul(extent)),
-        Data::File(_) | Data::Alias(..) => None,
+        Data::Partial(_) | Data::File(_) | Data::Alias(..) => None,
     }
 }
 

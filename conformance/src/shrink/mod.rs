@@ -162,7 +162,7 @@ fn size(program: &Program) -> [u64; 6] {
             Data::Fill(_, shape) => {
                 elements += shape.iter().fold(1u64, |all, &it| all.saturating_mul(it as u64))
             }
-            Data::File(_) | Data::Alias(..) => {}
+            Data::Partial(_) | Data::File(_) | Data::Alias(..) => {}
         }
     }
     [program.ops() as u64, intricacy, kernel.params().len() as u64, launch::total_units(case), elements, busy]

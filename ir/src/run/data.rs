@@ -70,6 +70,8 @@ fn mix(seed: u64, index: u64) -> u64 {
 pub enum Data {
     /// The bits of a scalar, or of each element of a buffer.
     List(Vec<u64>),
+    /// The bits of each element of a buffer, or `None` for one that is unwritten.
+    Partial(Vec<Option<u64>>),
     /// A rule and a shape, in elements.
     Fill(Fill, Vec<usize>),
     /// The path of an array file.
@@ -104,6 +106,7 @@ impl Data {
             (Self::List(bits), true) => {
                 Tensor::from_fn(elem, &[bits.len()], |index| bits[index]).map(Given::Tensor)
             }
+            (Self::Partial(elements), true) => Tensor::partial(elem, elements).map(Given::Tensor),
             (Self::Fill(fill, shape), true) => fill.tensor(name, elem, shape).map(Given::Tensor),
             (Self::File(path), true) => read(path, elem).map(Given::Tensor),
             (Self::Alias(of, elements), true) => Ok(Given::Alias(of.clone(), elements.clone())),

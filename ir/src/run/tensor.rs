@@ -43,6 +43,17 @@ impl Tensor {
         Ok(tensor)
     }
 
+    /// The bits of each element, or `None` for one that is unwritten.
+    pub fn partial(elem: ElemType, elements: &[Option<u64>]) -> Result<Self, Error> {
+        let undefined = ConstantScalarValue::undefined(elem).bits;
+        let mut tensor =
+            Self::from_fn(elem, &[elements.len()], |index| elements[index].unwrap_or(undefined))?;
+        for index in (0..elements.len()).filter(|&index| elements[index].is_none()) {
+            tensor.unwritten.insert(index * elem.size()..(index + 1) * elem.size());
+        }
+        Ok(tensor)
+    }
+
     /// A copy of `values`, with one axis.
     pub fn from_slice<T: Element>(values: &[T]) -> Result<Self, Error> {
         let mut tensor = Self::zeros(T::ELEM, &[values.len()])?;

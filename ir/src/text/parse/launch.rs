@@ -89,6 +89,13 @@ fn elements<T: Clone>(
     tokens.list("]", item)
 }
 
+/// A list in which `_` is an unwritten element.
+fn partial(tokens: &mut Tokens, elem: ElemType) -> Result<Vec<Option<u64>>, Error> {
+    elements(tokens, |tokens| {
+        Ok((!tokens.eat("_")).then(|| tokens.constant(elem)).transpose()?.map(|it| it.bits))
+    })
+}
+
 fn size(tokens: &mut Tokens) -> Result<usize, Error> {
     let is_named = tokens.peek().kind == Kind::Word;
     let value = tokens.constant(if is_named { ElemType::U32 } else { ElemType::U64 })?;
@@ -101,7 +108,9 @@ fn data(tokens: &mut Tokens, param: Variable) -> Result<Data, Error> {
         return Ok(Data::List([tokens.constant(elem)?.bits].into()));
     }
     if tokens.is("[") {
-        return elements(tokens, |tokens| Ok(tokens.constant(elem)?.bits)).map(Data::List);
+        let elements = partial(tokens, elem)?;
+        let whole: Option<_> = elements.iter().copied().collect();
+        return Ok(whole.map_or(Data::Partial(elements), Data::List));
     }
     let word = tokens.peek().text;
     if Fill::from_name(word).is_none() && !matches!(word, "file" | "alias") {
@@ -127,10 +136,7 @@ fn expectation(tokens: &mut Tokens, kernel: &Kernel) -> Result<Expectation, Erro
     if tokens.ahead(1).text == "==" {
         let (name, param) = param(tokens, kernel)?;
         tokens.expect("==")?;
-        let elem = param.ty.storage().carrier();
-        let elements = elements(tokens, |tokens| {
-            Ok((!tokens.eat("_")).then(|| tokens.constant(elem)).transpose()?.map(|it| it.bits))
-        })?;
+        let elements = partial(tokens, param.ty.storage().carrier())?;
         let tolerance = tokens.eat("within").then(|| tolerance(tokens)).transpose()?;
         return Ok(Expectation::Buffer { name, elements, tolerance });
     }

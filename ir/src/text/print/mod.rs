@@ -52,6 +52,10 @@ impl Display for Document {
     }
 }
 
+fn partial(elem: ElemType, elements: &[Option<u64>]) -> String {
+    join(elements.iter().map(|bits| bits.map_or("_".into(), |bits| element(elem, bits))))
+}
+
 fn write_case(f: &mut Formatter<'_>, case: &Case, kernel: &Kernel) -> fmt::Result {
     let Case { cubes, cube_dim, .. } = case;
     let name = if case.name.is_empty() { String::new() } else { format!("{:?} ", case.name) };
@@ -66,6 +70,7 @@ fn write_case(f: &mut Formatter<'_>, case: &Case, kernel: &Kernel) -> fmt::Resul
         let value = match data {
             Data::List(bits) if param.is_buffer() => format!("[{}]", list(bits)),
             Data::List(bits) => list(bits),
+            Data::Partial(elements) => format!("[{}]", partial(param.ty.storage().carrier(), elements)),
             Data::Fill(fill, shape) => format!("{}({})", Fill::ALL[*fill as usize].1, join(shape)),
             Data::File(path) => format!("file({path:?})"),
             Data::Alias(of, None) => format!("alias({of})"),
@@ -76,9 +81,7 @@ fn write_case(f: &mut Formatter<'_>, case: &Case, kernel: &Kernel) -> fmt::Resul
     for expectation in &case.expectations {
         let text = match expectation {
             Expectation::Buffer { name, elements, tolerance } => {
-                let elem = param(name)?.ty.storage().carrier();
-                let elements =
-                    join(elements.iter().map(|bits| bits.map_or("_".into(), |bits| element(elem, bits))));
+                let elements = partial(param(name)?.ty.storage().carrier(), elements);
                 let within = tolerance
                     .map(|it| format!(" within(rtol = {:?}, atol = {:?})", it.relative, it.absolute));
                 format!("{name} == [{elements}]{}", within.unwrap_or_default())
