@@ -13,22 +13,26 @@ use cubecl_ir::metadata::Info;
 use cubecl_ir::settings::{Dim3, KernelSettings};
 use cubecl_server::id::KernelId;
 use cubecl_server::validation::{validate_cube_dim, validate_units};
+use refcube_conformance::launch_guarded;
 use refcube_interp::{Checks, Interpreter, Options, PreparedKernel};
-use refcube_ir::{Backend, DeviceInfo, Error, Launch, Prepared, Verified};
+use refcube_ir::{Argument, Backend, Buffer, Bytes, DeviceInfo, Error, Launch, Outcome, Prepared, Verified};
 
 use crate::Settings;
 use crate::allocations::Allocations;
 use crate::arguments::{Signature, tensor_maps};
 use crate::report::{Reporter, say};
 use crate::save::{self, Tally};
-use crate::translate::{Origin, Parameter, Translation, translate};
+use crate::translate::{Origin, Parameter, Translation, restate_alarm, translate};
 
 pub struct Compiled {
     module: Verified,
     parameters: Vec<Parameter>,
     layout: Info,
     settings: KernelSettings,
+    /// `module` with a watch on its asynchronous copies. Where there is one, the interpreter runs that.
+    watched: Option<Verified>,
     prepared: PreparedKernel,
+    on_backend: Option<Box<dyn Prepared>>,
     saved: Tally,
     /// What it does with each of a launch's resources.
     pub io: Vec<BufferIOAttr>,
@@ -63,8 +67,8 @@ fn io(parameters: &[Parameter], position: usize) -> BufferIOAttr {
 
 impl Kernels {
     pub fn new(settings: Result<Settings, Error>) -> Self {
-        let Settings { checks, fuel, .. } = settings.clone().unwrap_or_default();
-        let interpreter = Interpreter::new(Options { checks, fuel, ..Options::default() });
+        let Settings { checks, fuel, threads, .. } = settings.clone().unwrap_or_default();
+        let interpreter = Interpreter::new(Options { checks, fuel, threads, ..Options::default() });
         Self { settings, interpreter, cache: HashMap::new(), reporter: Reporter::default() }
     }
 
@@ -94,7 +98,8 @@ impl Kernels {
             reason: format!("refcube cannot run `{}`: {}", kernel.name(), why.message()),
             backtrace: BackTrace::capture(),
         };
-        let plane_dim = self.settings.as_ref().map_err(|why| refuse(why.clone()))?.plane_dim;
+        let Settings { plane_dim, checks, backend, .. } =
+            self.settings.as_ref().map_err(|why| refuse(why.clone()))?;
         if let Some(source) = kernel.source() {
             return Err(
                 refuse(Error::unsupported(format!("it is precompiled {} source", source.lang))).into()
@@ -111,20 +116,44 @@ impl Kernels {
             }
             .into());
         }
-        let Translation { module, parameters, shared_bytes } =
-            translate(&definition, &maps, plane_dim).map_err(refuse)?;
+        let translate = |survey| translate(&definition, &maps, *plane_dim, survey).map_err(refuse);
+        let Translation { module, parameters, shared_bytes, survey } = translate(None)?;
         let max = properties.hardware.max_shared_memory_size;
         if shared_bytes > max {
             let backtrace = BackTrace::capture();
             return Err(ResourceLimitError::SharedMemory { requested: shared_bytes, max, backtrace }.into());
         }
-        let prepared = module
-            .kernel(&module.kernels[0].name)
-            .and_then(|it| self.interpreter.load(it))
-            .map_err(refuse)?;
+        let name = &module.kernels[0].name;
+        let load = |module: &Verified| self.interpreter.load(module.kernel(name)?);
+        let watches = *checks == Checks::All && survey.has_copies();
+        let watched = watches.then(|| translate(Some(&survey))).transpose()?;
+        // The watch may not fit in shared memory, or may keep a parameter that only a dead load uses.
+        let (watched, prepared) =
+            match watched.filter(|it| it.parameters == parameters).map(|it| (load(&it.module), it.module)) {
+                Some((Ok(prepared), watched)) => (Some(watched), prepared),
+                _ => {
+                    let prepared = load(&module).map_err(refuse)?;
+                    if watches {
+                        say(format_args!("refcube: the asynchronous copies of `{name}` cannot be watched"));
+                    }
+                    (None, prepared)
+                }
+            };
+        let on_backend = backend.as_ref().map(|backend| backend.0.prepare(module.kernel(name)?));
+        let on_backend = on_backend.transpose().map_err(refuse)?;
         let io = (0..maps.len()).map(|position| io(&parameters, position)).collect();
         let (layout, settings, saved) = (definition.info, definition.settings, Tally::default());
-        let compiled = Arc::new(Compiled { module, parameters, layout, settings, prepared, saved, io });
+        let compiled = Arc::new(Compiled {
+            module,
+            parameters,
+            layout,
+            settings,
+            watched,
+            prepared,
+            on_backend,
+            saved,
+            io,
+        });
         self.cache.insert(key, compiled.clone());
         Ok(compiled)
     }
@@ -137,7 +166,7 @@ impl Kernels {
         given: &KernelArguments,
         allocations: &mut Allocations,
     ) -> Result<(), String> {
-        let Compiled { module, parameters, layout, prepared, .. } = compiled;
+        let Compiled { module, parameters, layout, .. } = compiled;
         let name = &module.kernels[0].name;
         let explain = |why: Error| format!("refcube cannot launch `{name}`: {}", why.message());
         let settings = self.settings.as_ref().map_err(|why| explain(why.clone()))?;
@@ -152,29 +181,45 @@ impl Kernels {
         self.log(format_args!("launch of `{name}` with {cubes:?} cubes of {cube_dim:?} units"));
         let signature = Signature { kernel: &module.kernels[0], parameters, layout };
         let outcome = signature.lend(given, allocations, settings.checks == Checks::All, |arguments| {
-            let mut launch = Launch { cubes, cube_dim, plane_dim: Some(settings.plane_dim), arguments };
-            match settings.save.as_ref().filter(|save| name.contains(&save.kernel)) {
-                Some(save) => {
-                    let (inputs, outcome) = (save::copy(&launch)?, prepared.launch(launch.reborrow())?);
-                    if compiled.saved.admits(save, &outcome) {
-                        save::write(
-                            &save.directory,
-                            self.interpreter.device(),
-                            module,
-                            inputs,
-                            &launch,
-                            &outcome,
-                        )?;
-                    }
-                    Ok(outcome)
-                }
-                None => prepared.launch(launch),
-            }
+            let launch = Launch { cubes, cube_dim, plane_dim: Some(settings.plane_dim), arguments };
+            self.run(settings, compiled, launch)
         });
         let mut outcome = outcome.map_err(explain)?;
         // A kernel has run whether or not anyone listens.
         _ = std::io::stdout().write_all(outcome.printed.as_bytes());
         outcome.findings.retain(|finding| !settings.allows(finding));
         self.reporter.report(&outcome.findings, parameters.iter().any(|parameter| parameter.is_written))
+    }
+
+    /// Runs `launch` on the interpreter, saves it if it is wanted, and then runs it on the other backend.
+    fn run(
+        &self,
+        settings: &Settings,
+        compiled: &Compiled,
+        mut launch: Launch<'_>,
+    ) -> Result<Outcome, Error> {
+        let Compiled { module, watched, prepared, on_backend, saved, .. } = compiled;
+        let save = settings.save.as_ref().filter(|save| module.kernels[0].name.contains(&save.kernel));
+        let inputs = (save.is_some() || on_backend.is_some()).then(|| save::copy(&launch)).transpose()?;
+        let mut outcome = prepared.launch(launch.reborrow())?;
+        let interpreted = watched.as_ref().unwrap_or(module);
+        outcome.findings.iter_mut().for_each(|finding| restate_alarm(finding, interpreted));
+        let Some(mut inputs) = inputs else { return Ok(outcome) };
+        if let Some(save) = save.filter(|save| saved.admits(save, &outcome)) {
+            // The watch is clutter unless it may have found something.
+            let module = if outcome.has_fault() { interpreted } else { module };
+            save::write(&save.directory, module, &inputs)?;
+        }
+        if let Some(prepared) = on_backend.as_ref().filter(|_| !outcome.has_fault()) {
+            outcome.printed = launch_guarded(&**prepared, &module.kernels[0], &mut inputs)?.printed;
+            for (name, argument) in &mut launch.arguments {
+                if let (Argument::Buffer(Buffer { bytes: Bytes::Writable(bytes), .. }), Some(result)) =
+                    (argument, inputs.tensor(name))
+                {
+                    bytes.copy_from_slice(result.bytes());
+                }
+            }
+        }
+        Ok(outcome)
     }
 }

@@ -37,4 +37,4 @@ pub use cubecl_server::runtime::Runtime;
 pub use refcube_interp::Checks;
 pub use refcube_ir::FindingKind;
 pub use runtime::RefcubeRuntime;
-pub use settings::{Allow, Save, Settings};
+pub use settings::{Allow, OtherBackend, Save, Settings};

@@ -1,13 +1,11 @@
-//! Writes a launch to files: a `.cube` for `refcube run`, and a `.json` for `refcube replay`.
+//! Writes a launch to a file for `refcube run`.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-use refcube_conformance::artifact::Replay;
 use refcube_ir::{
-    Argument, Case, Data, DeviceInfo, Document, Error, Fill, Given, Launch, Location, Outcome, Tensor,
-    Values, Verified,
+    Argument, Case, Data, Document, Error, Fill, Given, Launch, Outcome, Tensor, Values, Verified,
 };
 
 use crate::Save;
@@ -49,7 +47,6 @@ pub fn copy(launch: &Launch<'_>) -> Result<Values, Error> {
     Ok(Values { cubes: launch.cubes, cube_dim: launch.cube_dim, plane_dim: launch.plane_dim, arguments })
 }
 
-/// Text has no way to say that only a part of a buffer is unwritten.
 fn data(given: &Given) -> Data {
     match given {
         Given::Scalar(value) => Data::List(vec![value.bits]),
@@ -57,37 +54,29 @@ fn data(given: &Given) -> Data {
         Given::Tensor(tensor) if (0..tensor.len()).all(|at| tensor.is_unwritten(at)) => {
             Data::Fill(Fill::Uninit, vec![tensor.len()])
         }
-        Given::Tensor(tensor) => Data::List(tensor.values().map(|value| value.bits).collect()),
+        Given::Tensor(tensor) => {
+            let elements = tensor.values().enumerate();
+            Data::Partial(
+                elements.map(|(at, value)| (!tensor.is_unwritten(at)).then_some(value.bits)).collect(),
+            )
+        }
     }
 }
 
-/// Saves the launch that turned `inputs` into `ended`, under the kernel's name and a hash of both.
-pub fn write(
-    directory: &Path,
-    device: &DeviceInfo,
-    module: &Verified,
-    mut inputs: Values,
-    ended: &Launch<'_>,
-    outcome: &Outcome,
-) -> Result<(), Error> {
-    let kernel = module.kernel(&module.kernels[0].name)?;
+/// Saves a launch under its kernel's name and a hash of both.
+pub fn write(directory: &Path, module: &Verified, inputs: &Values) -> Result<(), Error> {
+    let name = &module.kernels[0].name;
     let case = Case {
-        name: String::new(),
-        kernel: kernel.name.clone(),
         cubes: inputs.cubes,
         cube_dim: inputs.cube_dim,
         plane_dim: inputs.plane_dim,
         arguments: inputs.arguments.iter().map(|(name, given)| (name.clone(), data(given))).collect(),
-        expectations: Vec::new(),
-        location: Location::default(),
+        ..Case::new(name)
     };
     let text = Document { module: module.clone(), cases: vec![case] }.to_string();
-    let replay = Replay::record(device, kernel, &mut inputs, &mut copy(ended)?, &outcome.printed).to_json();
     let mut hasher = DefaultHasher::new();
     text.hash(&mut hasher);
-    [("cube", text), ("json", replay)].into_iter().try_for_each(|(extension, content)| {
-        let path = directory.join(format!("{}-{:08x}.{extension}", kernel.name, hasher.finish() as u32));
-        let written = std::fs::create_dir_all(directory).and_then(|()| std::fs::write(&path, content));
-        written.map_err(|why| Error::invalid(format!("cannot write {}: {why}", path.display())))
-    })
+    let path = directory.join(format!("{name}-{:08x}.cube", hasher.finish() as u32));
+    let written = std::fs::create_dir_all(directory).and_then(|()| std::fs::write(&path, text));
+    written.map_err(|why| Error::invalid(format!("cannot write {}: {why}", path.display())))
 }

@@ -1,10 +1,14 @@
 //! What a user can choose, in Rust or in the environment.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
 
+use refcube_conformance::protocol::ChildBackend;
 use refcube_interp::{Checks, Options};
-use refcube_ir::{Error, Finding, FindingKind, limits};
+use refcube_ir::{Backend, Error, Finding, FindingKind, limits};
 
 /// The settings of one device. Each field names the variable that [`Self::from_env`] reads it from.
 #[derive(Clone, Debug)]
@@ -15,12 +19,36 @@ pub struct Settings {
     pub checks: Checks,
     /// The ops that each cube may run. `REFCUBE_FUEL`.
     pub fuel: u64,
+    /// The most threads that a launch uses; one for each core if absent. `REFCUBE_THREADS`.
+    pub threads: Option<NonZeroUsize>,
     /// Findings to pass over. `REFCUBE_ALLOW`, as `KERNEL:KIND,KERNEL:KIND`.
     pub allow: Vec<Allow>,
     /// Launches to write to files.
     pub save: Option<Save>,
     /// Whether each launch, and each kernel that is refused, prints a line. `REFCUBE_LOG`, as `true` or `false`.
     pub log: bool,
+    /// Where results come from, if not from the interpreter. `REFCUBE_BACKEND`, as the command of a child process.
+    pub backend: Option<OtherBackend>,
+}
+
+/// Runs each launch in which the interpreter has found no error.
+#[derive(Clone)]
+pub struct OtherBackend(pub Arc<dyn Backend + Send>);
+
+impl std::fmt::Debug for OtherBackend {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0.device().name)
+    }
+}
+
+impl FromStr for OtherBackend {
+    type Err = String;
+
+    /// Starts a child process, which has a minute for each launch.
+    fn from_str(command: &str) -> Result<Self, String> {
+        let child = ChildBackend::from_command_line(command, Duration::from_secs(60));
+        child.map(|child| Self(Arc::new(child))).map_err(|why| why.message().into())
+    }
 }
 
 /// Lets some kernels have one kind of finding.
@@ -46,8 +74,17 @@ pub struct Save {
 
 impl Default for Settings {
     fn default() -> Self {
-        let Options { checks, fuel, .. } = Options::default();
-        Self { plane_dim: 32, checks, fuel, allow: Vec::new(), save: None, log: false }
+        let Options { checks, fuel, threads, .. } = Options::default();
+        Self {
+            plane_dim: 32,
+            checks,
+            fuel,
+            threads,
+            allow: Vec::new(),
+            save: None,
+            log: false,
+            backend: None,
+        }
     }
 }
 
@@ -87,10 +124,12 @@ impl Settings {
             plane_dim: variable("REFCUBE_PLANE_DIM", str::parse)?.unwrap_or(default.plane_dim),
             checks: variable("REFCUBE_CHECKS", checks)?.unwrap_or(default.checks),
             fuel: variable("REFCUBE_FUEL", str::parse)?.unwrap_or(default.fuel),
+            threads: variable("REFCUBE_THREADS", str::parse)?,
             allow: variable("REFCUBE_ALLOW", |text| text.split(',').map(str::parse).collect())?
                 .unwrap_or_default(),
             save: variable("REFCUBE_SAVE", str::parse)?.map(|directory| Save { directory, kernel, launches }),
             log: variable("REFCUBE_LOG", str::parse)?.unwrap_or(default.log),
+            backend: variable("REFCUBE_BACKEND", str::parse)?,
         }
         .checked()
     }

@@ -64,7 +64,7 @@ impl Translator<'_> {
             "sync_async_proxy" => code.effect(Op::SyncAsyncProxy, &[]),
             "printf" => {
                 let format = self.typed::<PrintfOp>(source)?.format_string(ctx).as_str().into();
-                code.effect_with(Op::Printf, &operands, Attribute::Format(format));
+                code.op_with(Op::Printf, &operands, Attribute::Format(format));
             }
             _ => return unknown(),
         }

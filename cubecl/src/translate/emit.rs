@@ -131,11 +131,11 @@ impl Emitter {
     }
 
     pub fn effect(&self, op: Op, operands: &[Variable]) {
-        self.effect_with(op, operands, Attribute::None);
+        self.op_with(op, operands, Attribute::None);
     }
 
-    pub fn effect_with(&self, op: Op, operands: &[Variable], attribute: Attribute) {
-        self.emit(op, None, operands, attribute);
+    pub fn op_with(&self, op: Op, operands: &[Variable], attribute: Attribute) -> Variable {
+        self.emit(op, None, operands, attribute)
     }
 
     pub fn builtin(&self, builtin: Builtin) -> Variable {

@@ -114,7 +114,9 @@ impl Translator<'_> {
                 (_, Some(matrix)) => Meaning::Variable(self.declare_matrix(matrix)?),
                 (Some("inv_break_flag"), _) => Meaning::Flag(Op::Break),
                 (Some("inv_return_flag"), _) => Meaning::Flag(Op::Return),
-                _ if self.type_as::<BarrierType>(ty).is_some() => Meaning::UnitBarrier,
+                _ if self.type_as::<BarrierType>(ty).is_some() => {
+                    Meaning::UnitBarrier(self.reserve_unit_slots())
+                }
                 _ => {
                     let ty = self.ty(ty)?;
                     let first = first.map(|first| self.constant(&**first, ty)).transpose()?;
@@ -132,7 +134,9 @@ impl Translator<'_> {
             let (now, most) = self.shared_bytes.get();
             self.shared_bytes.set((now + bytes, most.max(now + bytes)));
             let name = if is_barrier { "barrier" } else { "shared_array" };
-            code.shared(name, item, length, declaration.alignment(ctx).0.next_power_of_two())
+            let root = code.shared(name, item, length, declaration.alignment(ctx).0.next_power_of_two());
+            self.flights.arrays.borrow_mut().push(root);
+            root
         } else {
             code.local(item, length)
         };
@@ -170,7 +174,17 @@ impl Translator<'_> {
         [self.unless_freed(memory, window), self.code.with(Op::Add, first, lane)]
     }
 
+    /// Where an item starts in its memory.
+    pub(super) fn byte_of(&self, Pointer { memory, position, .. }: Pointer) -> Variable {
+        self.code.with(Op::Mul, position, memory.array.ty.size() as u32 * memory.lanes)
+    }
+
+    fn expect_item_landed(&self, pointer: Pointer) {
+        self.expect_landed(pointer.memory, || (self.byte_of(pointer), None));
+    }
+
     pub(super) fn load(&self, pointer: Pointer) -> Variable {
+        self.expect_item_landed(pointer);
         let lanes =
             (0..pointer.memory.lanes).map(|lane| self.code.op(Op::Load, &self.address(pointer, lane)));
         self.code.join(&lanes.collect::<Vec<_>>())
@@ -203,7 +217,10 @@ impl Translator<'_> {
             (Meaning::Variable(variable), Meaning::Value(value)) => {
                 code.assign(variable, self.downcast(value, variable.ty));
             }
-            (Meaning::Item(pointer), Meaning::Value(value)) => store(self.address(pointer, 0), value),
+            (Meaning::Item(pointer), Meaning::Value(value)) => {
+                self.expect_item_landed(pointer);
+                store(self.address(pointer, 0), value);
+            }
             (Meaning::List(memory), Meaning::Items(items)) => {
                 (0u32..).zip(items).for_each(|(at, item)| store([memory.array, at.into()], item));
             }

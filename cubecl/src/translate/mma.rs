@@ -200,8 +200,11 @@ impl Translator<'_> {
     /// them as halves, and where this unit's two of each matrix are.
     fn halves(&self, row: Pointer, count: usize, is_transposed: bool) -> (Variable, Vec<Variable>) {
         let code = &self.code;
-        let (array, unit) = (row.memory.array, code.builtin(Builtin::UnitPosPlane));
-        let own_row = code.with(Op::Div, code.with(Op::Mul, row.position, array.ty.size() as u32), 2);
+        let unit = code.builtin(Builtin::UnitPosPlane);
+        let own_row = code.with(Op::Div, self.byte_of(row), 2);
+        self.expect_landed(row.memory, || {
+            (self.byte_of(row), Some(code.with(Op::Lt, unit, 8 * count as u32)))
+        });
         let half = |nth: u32| {
             let [row, column] = self.place(Accumulator, 2, unit, (nth % 2).into());
             let [row, column] = if is_transposed { [column, row] } else { [row, column] };

@@ -5,6 +5,7 @@ mod barrier;
 mod complex;
 mod control;
 mod emit;
+mod flight;
 mod mask;
 mod matrix;
 mod memory;
@@ -27,6 +28,8 @@ use pliron::linked_list::ContainsLinkedList;
 use refcube_ir::{Error, Op, Variable, Verified};
 
 use self::emit::Emitter;
+pub use self::flight::restate_alarm;
+use self::flight::{Flights, Survey};
 use self::memory::{Memory, Pointer};
 pub use self::mma::PLANE_DIM as MMA_PLANE_DIM;
 pub use self::parameters::{Origin, Parameter};
@@ -45,6 +48,8 @@ pub struct Translation {
     pub parameters: Vec<Parameter>,
     /// The most bytes of shared memory that CubeCL's declarations hold at once.
     pub shared_bytes: usize,
+    /// What a translation that watches its asynchronous copies must know.
+    pub survey: Survey,
 }
 
 /// What one of CubeCL's values stands for.
@@ -64,8 +69,8 @@ enum Meaning {
     Item(Pointer),
     /// A load that waits for the `select` which masks it.
     Masked(Pointer),
-    /// A pointer to a barrier that only its own unit can use.
-    UnitBarrier,
+    /// A pointer to a barrier that only its own unit can use, by its first slot.
+    UnitBarrier(u32),
     /// By position among the launch's resources.
     TensorMap(usize),
 }
@@ -85,13 +90,16 @@ struct Translator<'a> {
     shared_bytes: Cell<(usize, usize)>,
     /// Where planes exchange the registers of a manual product, by size.
     exchanges: RefCell<HashMap<u32, Variable>>,
+    flights: Flights,
 }
 
 /// Translates a kernel for launches whose tensor maps have these formats, and whose planes this size.
+/// With the `survey` of an earlier translation, this one takes the same arguments and watches the copies.
 pub fn translate(
     definition: &KernelDefinition,
     tensor_maps: &[Option<&TensorMapMeta>],
     plane_dim: u32,
+    survey: Option<&Survey>,
 ) -> std::result::Result<Translation, Error> {
     let ctx = definition.body.ctx();
     let translator = Translator {
@@ -105,17 +113,24 @@ pub fn translate(
         freed: RefCell::default(),
         shared_bytes: Cell::default(),
         exchanges: RefCell::default(),
+        flights: Flights::default(),
     };
     let entry = definition.body.state().entry_func.get_entry_block(ctx);
     translator.declare_resources(entry).map_err(Error::unsupported)?;
+    survey.inspect(|survey| translator.open_books(survey));
     translator.block(entry);
     if let Some(why) = translator.code.take_mistake() {
         return Err(Error::unsupported(why));
     }
-    let Translator { code, parameters, shared_bytes, .. } = translator;
+    let Translator { code, parameters, shared_bytes, flights, .. } = translator;
     let (module, parameters) =
         parameters::finish(code.into_kernel(), &definition.settings.kernel_name, parameters.into_inner())?;
-    Ok(Translation { module, parameters, shared_bytes: shared_bytes.get().1 })
+    Ok(Translation {
+        module,
+        parameters,
+        shared_bytes: shared_bytes.get().1,
+        survey: flights.survey.into_inner(),
+    })
 }
 
 fn unknown<T>() -> Result<T> {

@@ -31,6 +31,7 @@ pub enum Origin {
     MapAxes(usize),
 }
 
+#[derive(PartialEq, Eq)]
 pub struct Parameter {
     pub origin: Origin,
     pub is_read: bool,

@@ -9,8 +9,11 @@ use refcube_ir::ElemType::I64;
 use refcube_ir::{ConstantScalarValue, Op, Variable};
 
 use super::emit::literal;
-use super::memory::Pointer;
+use super::memory::{Memory, Pointer};
 use super::{Meaning, Origin, Result, Source, Translator, unknown};
+
+/// The hardware takes only tiles whose rows are aligned runs of this many bytes.
+const CHUNK: u32 = 16;
 
 /// A copy between a tensor and a tile of shared memory. Coordinates are i64, outermost first.
 struct Transfer<'a> {
@@ -21,6 +24,9 @@ struct Transfer<'a> {
     axes: Vec<[Variable; 2]>,
     /// The whole array that the tile is in. Its slice says only where it starts: cubek gives shorter ones.
     shared: Variable,
+    memory: Memory,
+    /// Of a load that is watched.
+    ticket: Option<Variable>,
     /// In bytes.
     tile_start: Variable,
     /// The bits of a line's number that change the order of the 16-byte chunks in it.
@@ -61,7 +67,7 @@ impl Translator<'_> {
             _ => return Err(format!("the copy or its tensor map does not fit a tensor of {rank} axes")),
         };
         if transfer.is_load
-            && let Some(barrier) = self.shared_barrier(source)?
+            && let (Some(barrier), _) = self.barrier_of(source)?
         {
             self.complete_bytes(barrier, ((count * transfer.tensor.ty.size()) as u32).into());
         }
@@ -91,9 +97,10 @@ impl Translator<'_> {
         let numbers =
             self.parameter(Origin::MapAxes(position), &format!("tensor_map_{position}_axes"), I64.into());
         let axis = |axis| [axis, rank + axis].map(|at: u32| code.op(Op::Load, &[numbers, at.into()]));
-        let tile_start = code.with(Op::Mul, tile.position, tile.memory.array.ty.size() as u32);
-        let (axes, shared) = ((0..rank).map(axis).collect(), self.whole(tile.memory, tensor.ty));
-        Ok(Transfer { map, is_load, tensor, axes, shared, tile_start, swizzle })
+        let (memory, tile_start) = (tile.memory, self.byte_of(tile));
+        let ticket = if is_load { self.ticket(self.barrier_of(source)?.1) } else { None };
+        let (axes, shared) = ((0..rank).map(axis).collect(), self.whole(memory, tensor.ty));
+        Ok(Transfer { map, is_load, tensor, axes, shared, memory, ticket, tile_start, swizzle })
     }
 
     /// Copies the part of a box whose outer coordinates are `outer`, and which is the `nth` such part.
@@ -153,7 +160,7 @@ impl Translator<'_> {
 
     /// Outside the tensor, a load gives the map's fill and a store does nothing.
     fn copy_element(&self, transfer: &Transfer, coordinates: &[Variable], nth: Variable) {
-        let (code, &Transfer { tensor, shared, tile_start, swizzle, .. }) = (&self.code, transfer);
+        let (code, &Transfer { tensor, shared, memory, tile_start, swizzle, .. }) = (&self.code, transfer);
         let (mut is_inside, mut index) = (ConstantScalarValue::bool(true).into(), literal(I64, 0));
         for (&at, &[extent, stride]) in coordinates.iter().zip(&transfer.axes) {
             let fits = code.op(Op::And, &[code.with(Op::Ge, at, 0), code.op(Op::Lt, &[at, extent])]);
@@ -174,8 +181,10 @@ impl Translator<'_> {
             };
             let value = code.if_or(is_inside, || code.op(Op::Load, &[tensor, index]), fill);
             code.effect(Op::Store, &[shared, slot, value]);
+            self.start_flight(memory, address, CHUNK, transfer.ticket);
         } else {
             code.if_(is_inside, || {
+                self.expect_landed(memory, || (address, None));
                 code.effect(Op::Store, &[tensor, index, code.op(Op::Load, &[shared, slot])])
             });
         }

@@ -1,6 +1,5 @@
 //! Faulty kernels fail, and say why.
 
-use cubecl_core::prelude::barrier::Barrier;
 use cubecl_core::{self as cubecl, prelude::*};
 
 use crate::{argument, assert_fails, client, numbers, one, read};
@@ -49,7 +48,7 @@ fn a_checked_launch_must_stay_inside_a_slice_and_those_under_it() {
 }
 
 #[cube(launch)]
-fn double(input: &[u32], out: &mut [u32]) {
+pub fn double(input: &[u32], out: &mut [u32]) {
     out[ABSOLUTE_POS] = 2 * input[ABSOLUTE_POS];
 }
 
@@ -98,33 +97,6 @@ fn access_after_free_is_a_fault() {
     let out = client.empty(4);
     use_after_free::launch(&client, one(), CubeDim::new_single(), argument(&out));
     assert_fails(&client, out, &["error[out-of-bounds]", "_after_free`"]);
-}
-
-#[cube(launch)]
-fn fetch(input: &[u32], out: &mut [u32], expected_bytes: u32, #[comptime] waits: bool) {
-    let barrier = Barrier::shared(1u32, UNIT_POS == 63);
-    let mut tile = Shared::<[u32]>::new_aligned_slice(64usize, 16usize);
-    if UNIT_POS == 63 {
-        barrier.arrive_and_expect_tx(1, expected_bytes);
-        barrier.memcpy_async_tx(input, tile.as_mut_slice());
-    }
-    if waits {
-        barrier.wait_parity(0);
-    }
-    out[UNIT_POS as usize] = tile[UNIT_POS as usize];
-}
-
-#[test]
-fn an_asynchronous_copy_needs_its_wait_and_its_count_of_bytes() {
-    let client = client();
-    let fetch = |bytes, waits| {
-        let (input, out) = (numbers(&client, 64), client.empty(256));
-        fetch::launch(&client, one(), CubeDim::new_1d(64), argument(&input), argument(&out), bytes, waits);
-        out
-    };
-    assert!(read(&client, fetch(256, true)).into_iter().eq(0..64));
-    assert_fails(&client, fetch(256, false), &["error[race]"]);
-    assert_fails(&client, fetch(260, true), &["error[deadlock]"]);
 }
 
 #[cube(launch)]

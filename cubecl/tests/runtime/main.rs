@@ -1,6 +1,7 @@
 //! What refcube adds to CubeCL's own suites: findings, the absence of false ones, and settings.
 #![allow(unsafe_code, reason = "CubeCL makes a launch's arguments with an unsafe function")]
 
+mod copies;
 mod findings;
 mod meanings;
 mod settings;

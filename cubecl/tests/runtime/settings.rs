@@ -1,14 +1,16 @@
 //! Each setting, in Rust and in the environment.
 
 use std::process::Command;
+use std::sync::Arc;
 
 use cubecl_core::{self as cubecl, prelude::*};
-use refcube_conformance::artifact::{Artifact, Replay};
-use refcube_cubecl::{Checks, RefcubeRuntime, Runtime, Save, Settings};
+use refcube_cubecl::{Checks, OtherBackend, RefcubeRuntime, Runtime, Save, Settings};
 use refcube_interp::Interpreter;
-use refcube_ir::{Document, FindingKind};
+use refcube_ir::{
+    Backend, DeviceInfo, Document, Error, FindingKind, Launch, Outcome, Prepared, Values, VerifiedKernel,
+};
 
-use crate::findings::reverse;
+use crate::findings::{double, reverse};
 use crate::{argument, assert_fails, numbers, one, read};
 
 #[cube(launch)]
@@ -49,25 +51,41 @@ fn a_finding_is_allowed_only_for_its_kernel_and_kind() {
     assert!(client.read_one(race(&client)).is_ok());
 }
 
-#[test]
-fn saved_launches_replay() {
+/// Runs the one launch that `launches` leaves in a file again.
+fn replay(kernel: &str, launches: impl FnOnce(&Client)) -> (Values, Outcome) {
     let directory = tempfile::tempdir().unwrap();
-    let saved = |kernel: &str| {
-        let save = Save { directory: directory.path().join(kernel), kernel: kernel.into(), launches: 1 };
-        let client = Settings { save: Some(save.clone()), ..Settings::default() }.client().unwrap();
-        assert_fails(&client, race(&client), &["race"]);
-        assert_eq!([plane_size(&client), plane_size(&client)], [32; 2]);
-        let mut files: Vec<_> =
-            save.directory.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
-        files.sort();
-        let [text, json] = &files[..] else { panic!("{files:?}") };
-        let [text, json] = [text, json].map(|path| std::fs::read_to_string(path).unwrap());
-        assert_eq!(Document::parse("saved.cube", &text).unwrap().cases[0].cube_dim, [64, 1, 1]);
-        let replay = Artifact::<Replay>::from_json(&json).unwrap();
-        replay.run(&Interpreter::default(), Default::default(), Default::default()).unwrap()
+    let save = Some(Save { directory: directory.path().join("new"), kernel: kernel.into(), launches: 1 });
+    launches(&Settings { save, ..Settings::default() }.client().unwrap());
+    let files: Vec<_> = directory.path().join("new").read_dir().unwrap().collect();
+    let [Ok(file)] = &files[..] else { panic!("{files:?}") };
+    let document = Document::parse("saved.cube", &std::fs::read_to_string(file.path()).unwrap()).unwrap();
+    let kernel = document.module.kernel(&document.cases[0].kernel).unwrap();
+    let mut values = document.cases[0].values(&kernel, |_, _, _| unreachable!("it names no file")).unwrap();
+    let outcome = Interpreter::default().run(kernel, values.launch()).unwrap();
+    (values, outcome)
+}
+
+#[test]
+fn the_first_launch_of_a_chosen_kernel_is_saved() {
+    let launches = |client: &Client| {
+        assert_fails(client, race(client), &["race"]);
+        assert_eq!([plane_size(client), plane_size(client)], [32; 2]);
     };
-    assert_eq!(saved("reverse").0.findings[0].kind, FindingKind::Race);
-    assert!(!saved("count_plane").1.unwrap().is_mismatch());
+    assert_eq!(replay("reverse", launches).1.findings[0].kind, FindingKind::Race);
+    let (values, _) = replay("count_plane", launches);
+    assert_eq!(values.tensor("buffer_0").unwrap().as_slice(), Some(&[32u32][..]));
+}
+
+#[test]
+fn a_saved_launch_keeps_which_elements_are_unwritten() {
+    let (_, outcome) = replay("double", |client| {
+        let (input, out) = (client.empty(12), client.empty(12));
+        count_plane::launch(client, one(), CubeDim::new_single(), argument(&input));
+        double::launch(client, one(), CubeDim::new_1d(3), argument(&input), argument(&out));
+        assert_fails(client, out, &["error[undefined-value]"]);
+    });
+    let found: Vec<_> = outcome.findings.iter().map(|it| (it.kind, it.at.index, it.count)).collect();
+    assert_eq!(found, [(FindingKind::UndefinedValue, Some(1), 2)]);
 }
 
 #[test]
@@ -76,6 +94,35 @@ fn a_directory_that_cannot_be_made_fails_the_launch() {
     let save = Save { directory: file.path().into(), kernel: String::new(), launches: 1 };
     let client = Settings { save: Some(save), ..Settings::default() }.client().unwrap();
     assert_fails(&client, race(&client), &["cannot write"]);
+}
+
+/// Runs kernels with planes of 4, whatever the launch says, so that its results are not the interpreter's.
+struct SmallPlanes<T>(T);
+
+impl Backend for SmallPlanes<Interpreter> {
+    fn device(&self) -> &DeviceInfo {
+        self.0.device()
+    }
+
+    fn prepare(&self, kernel: VerifiedKernel<'_>) -> Result<Box<dyn Prepared>, Error> {
+        Ok(Box::new(SmallPlanes(self.0.prepare(kernel)?)))
+    }
+}
+
+impl Prepared for SmallPlanes<Box<dyn Prepared>> {
+    fn launch(&self, launch: Launch<'_>) -> Result<Outcome, Error> {
+        let outcome = self.0.launch(Launch { plane_dim: Some(4), ..launch })?;
+        assert!(!outcome.has_fault(), "a launch with a fault reached the backend");
+        Ok(outcome)
+    }
+}
+
+#[test]
+fn another_backend_gives_the_results_of_launches_without_faults() {
+    let backend = Some(OtherBackend(Arc::new(SmallPlanes(Interpreter::default()))));
+    let client = Settings { backend, ..Settings::default() }.client().unwrap();
+    assert_fails(&client, race(&client), &["error[race]"]);
+    assert_eq!(plane_size(&client), 4);
 }
 
 #[test]
@@ -107,6 +154,8 @@ fn the_environment_sets_the_default_device() {
         ("REFCUBE_CHECKS", "some", "it is `all` or `bounds`"),
         ("REFCUBE_ALLOW", "sum:races", "there is no kind `races`"),
         ("REFCUBE_ALLOW", ":deadlock", "cannot be allowed"),
+        ("REFCUBE_BACKEND", "./no-such-program", "REFCUBE_BACKEND cannot be"),
+        ("REFCUBE_THREADS", "0", "REFCUBE_THREADS cannot be"),
         ("REFCUBE_FUEL", "1", "out-of-fuel"),
     ] {
         let (passed, log) = run(name, value);
