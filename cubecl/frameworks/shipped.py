@@ -43,7 +43,7 @@ def build(crate: str) -> str:
     (package / "Cargo.toml").write_text(manifest)
     shutil.copy(HERE / "Cargo.lock", package)
     messages = cargo(package, "test", "--no-run", "--all-features", "--message-format=json-render-diagnostics")
-    return next(filter(None, (json.loads(line).get("executable") for line in messages.splitlines())))
+    return str(next(filter(None, (json.loads(line).get("executable") for line in messages.splitlines()))))
 
 
 def run(program: str, test: str, seconds: int, allowed: list[str]) -> str:

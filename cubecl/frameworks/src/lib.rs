@@ -54,7 +54,11 @@ impl<const RANK: usize> Array<RANK> {
 
     /// Panics unless `launch` fills an unwritten tensor with these values as `F`, to within `tolerance`.
     #[track_caller]
-    pub fn assert_written_by<F: Float + CubeElement>(&self, tolerance: f64, launch: impl FnOnce(TensorBinding)) {
+    pub fn assert_written_by<F: Float + CubeElement>(
+        &self,
+        tolerance: f64,
+        launch: impl FnOnce(TensorBinding),
+    ) {
         let output = client().empty(self.values.len() * size_of::<F>());
         launch(self.binding(output.clone()));
         let bytes = client().read_one(output).unwrap();
@@ -69,6 +73,7 @@ impl<const RANK: usize> Index<[usize; RANK]> for Array<RANK> {
     type Output = f64;
 
     fn index(&self, coordinates: [usize; RANK]) -> &f64 {
-        &self.values[coordinates.iter().zip(strides(self.shape)).map(|(at, stride)| at * stride).sum::<usize>()]
+        &self.values
+            [coordinates.iter().zip(strides(self.shape)).map(|(at, stride)| at * stride).sum::<usize>()]
     }
 }

@@ -51,8 +51,8 @@ fn results<const D: usize>(model: &impl Module, output: Tensor<D>, loss: Tensor<
 /// `step` must give an output and `parameters` gradients, the same on both devices.
 fn check(parameters: usize, step: fn(&mut Numbers) -> Vec<Vec<f32>>) {
     refcube_frameworks::client();
-    let [actual, expected] =
-        [Device::cpu(), Device::flex()].map(|device| step(&mut Numbers(fastrand::Rng::with_seed(1), device.autodiff())));
+    let [actual, expected] = [Device::cpu(), Device::flex()]
+        .map(|device| step(&mut Numbers(fastrand::Rng::with_seed(1), device.autodiff())));
     assert_eq!([actual.len(), expected.len()], [1 + parameters; 2]);
     let largest = |values: &[f32]| values.iter().fold(0f32, |most, value| most.max(value.abs()));
     // A gradient that is zero but for rounding, such as that of the keys' bias, has no scale of its own.
@@ -62,7 +62,10 @@ fn check(parameters: usize, step: fn(&mut Numbers) -> Vec<Vec<f32>>) {
         let scale = largest(expected).max(least_scale);
         let errors: Vec<_> = actual.iter().zip(expected).map(|(x, y)| (x - y).abs() / scale).collect();
         println!("tensor {nth}: {} elements, relative error {:e}", errors.len(), largest(&errors));
-        assert!(errors.iter().all(|&error| error <= TOLERANCE), "tensor {nth} is {actual:?}, not {expected:?}");
+        assert!(
+            errors.iter().all(|&error| error <= TOLERANCE),
+            "tensor {nth} is {actual:?}, not {expected:?}"
+        );
     }
 }
 
@@ -97,7 +100,8 @@ fn convolutional_network() {
 #[test]
 fn transformer_block() {
     check(16, |numbers| {
-        let model = TransformerEncoderConfig::new(32, 64, 4, 1).with_dropout(0.0).init(&numbers.1).map(numbers);
+        let model =
+            TransformerEncoderConfig::new(32, 64, 4, 1).with_dropout(0.0).init(&numbers.1).map(numbers);
         let mask = burn::nn::attention::generate_autoregressive_mask(2, 11, &numbers.1);
         let output = model.forward(TransformerEncoderInput::new(numbers.tensor([2, 11, 32])).mask_attn(mask));
         results(&model, output.clone(), (output - numbers.tensor([2, 11, 32])).powi_scalar(2).mean())

@@ -42,10 +42,12 @@ mod matmul {
 
     fn check(strategy: Strategy, [m, n, k]: [usize; 3]) {
         let (a, b) = (Array::eighths([1, m, k], 1), Array::eighths([1, k, n], 2));
-        let product = Array::from_fn([1, m, n], |[_, i, j]| (0..k).map(|l| a[[0, i, l]] * b[[0, l, j]]).sum());
+        let product =
+            Array::from_fn([1, m, n], |[_, i, j]| (0..k).map(|l| a[[0, i, l]] * b[[0, l, j]]).sum());
         product.assert_written_by::<f16>(0.0, |out| {
             let (a, b) = (halves(&a), halves(&b));
-            cubek_matmul::launch::launch_ref(&strategy.into(), &client(), a, b, out, &mut all_halves()).unwrap();
+            cubek_matmul::launch::launch_ref(&strategy.into(), &client(), a, b, out, &mut all_halves())
+                .unwrap();
         });
     }
 
@@ -78,9 +80,14 @@ mod reduce {
         let (x, single) = (Array::eighths([rows, columns], 3), f32::elem_type_native());
         let reduce = |axis, operation, out: TensorBinding| {
             let vectorization = VectorizationStrategy { parallel_output_vectorization: false };
-            let strategy = ReduceStrategy { autotune_level: AutotuneLevel::Full, routine: routine.clone(), vectorization };
+            let strategy = ReduceStrategy {
+                autotune_level: AutotuneLevel::Full,
+                routine: routine.clone(),
+                vectorization,
+            };
             let types = ReduceDtypes { input: single, output: single, accumulation: single };
-            cubek_reduce::reduce(&client(), x.upload::<f32>(), out, axis, strategy, operation, types).unwrap();
+            cubek_reduce::reduce(&client(), x.upload::<f32>(), out, axis, strategy, operation, types)
+                .unwrap();
         };
         Array::from_fn([rows, 1], |[i, _]| (0..columns).map(|j| x[[i, j]]).sum())
             .assert_written_by::<f32>(0.0, |out| reduce(1, Sum, out));
@@ -103,18 +110,21 @@ mod convolution {
 
     /// A window of 3 by 3, with a padding of 1.
     fn check(algorithm: ConvAlgorithm, [height, width, channels, filters]: [usize; 4]) {
-        let (x, weight) = (Array::eighths([2, height, width, channels], 4), Array::eighths([filters, 3, 3, channels], 5));
+        let (x, weight) =
+            (Array::eighths([2, height, width, channels], 4), Array::eighths([filters, 3, 3, channels], 5));
         let expected = Array::from_fn([2, height, width, filters], |[image, row, column, filter]| {
             let term = |at: usize| {
                 let (down, across, channel) = (at % 3, at / 3 % 3, at / 9);
                 let (y, z) = ((row + down).checked_sub(1)?, (column + across).checked_sub(1)?);
-                (y < height && z < width).then(|| x[[image, y, z, channel]] * weight[[filter, down, across, channel]])
+                (y < height && z < width)
+                    .then(|| x[[image, y, z, channel]] * weight[[filter, down, across, channel]])
             };
             (0..9 * channels).filter_map(term).sum()
         });
         expected.assert_written_by::<f16>(0.0, |out| {
             let strategy = Strategy::Inferred { algorithm, tile_kind: AcceleratedTileKind::Cmma };
-            let inputs = ConvolutionInputs::Forward { input: halves(&x), weight: halves(&weight), bias: None, out };
+            let inputs =
+                ConvolutionInputs::Forward { input: halves(&x), weight: halves(&weight), bias: None, out };
             let arguments = ConvolutionArgs { stride: [1; 2], padding: [1; 2], dilation: [1; 2] };
             cubek_convolution::launch_ref(&strategy, &client(), inputs, arguments, all_halves()).unwrap();
         });
@@ -140,7 +150,8 @@ mod attention {
     const TOLERANCE: f64 = 4.0 / 1024.0;
 
     fn check(strategy: Strategy, [queries, keys, depth]: [usize; 3]) {
-        let [q, k, v] = [(queries, 6), (keys, 7), (keys, 8)].map(|(rows, seed)| Array::eighths([1, 2, rows, depth], seed));
+        let [q, k, v] = [(queries, 6), (keys, 7), (keys, 8)]
+            .map(|(rows, seed)| Array::eighths([1, 2, rows, depth], seed));
         let weights = Array::from_fn([2, queries, keys], |[head, i, j]| {
             let score: f64 = (0..depth).map(|at| q[[0, head, i, at]] * k[[0, head, j, at]]).sum();
             (score / (depth as f64).sqrt()).exp()

@@ -49,6 +49,7 @@ enum Step {
 
 /// Each unit works on its own item, so no two units race.
 #[cube]
+#[allow(clippy::needless_range_loop, reason = "a kernel cannot iterate over a `Vec`")]
 fn take_steps(barrier: &Barrier, input: &[u32], out: &mut [u32], #[comptime] steps: Vec<Step>) {
     let mut tile = Shared::<[u32]>::new_aligned_slice(64usize, 16usize);
     let own = UNIT_POS as usize;

@@ -49,7 +49,8 @@ fn kernel<N: Size>(
                     let left = x[at / row * row + k];
                     #[unroll]
                     for lane in 0..N::value() {
-                        result += Vector::new(left.extract(lane)) * y[(k * N::value() + lane) * row + at % row];
+                        result +=
+                            Vector::new(left.extract(lane)) * y[(k * N::value() + lane) * row + at % row];
                     }
                 }
             }
@@ -78,8 +79,9 @@ fn measure(client: &Client, which: usize) -> Measurement {
     let time = |cubes: u32| {
         let wait = || cubecl::future::block_on(client.sync()).unwrap();
         // SAFETY: the lengths are the handles' own, and the kernel stays inside them.
-        let [x, y, out] = [&x, &y, &out]
-            .map(|it: &Handle| unsafe { BufferArg::from_raw_parts(it.clone(), it.size_in_used() as usize / 4) });
+        let [x, y, out] = [&x, &y, &out].map(|it: &Handle| unsafe {
+            BufferArg::from_raw_parts(it.clone(), it.size_in_used() as usize / 4)
+        });
         wait();
         let start = Instant::now();
         // SAFETY: as above.
@@ -88,7 +90,8 @@ fn measure(client: &Client, which: usize) -> Measurement {
         start.elapsed().as_secs_f64()
     };
     let first = time(1);
-    let mut times: Vec<_> = (0..21).map(|_| time(((outputs / width) as u32).div_ceil(dim.num_elems()))).collect();
+    let mut times: Vec<_> =
+        (0..21).map(|_| time(((outputs / width) as u32).div_ceil(dim.num_elems()))).collect();
     times.sort_by(f64::total_cmp);
     Measurement { first, steady: times[10], output: f32::from_bytes(&client.read_one(out).unwrap()).into() }
 }
@@ -107,5 +110,8 @@ fn main() {
         means[0] *= (b.first / a.first).powf(1.0 / KERNELS.len() as f64);
         means[1] *= (a.steady / b.steady).powf(1.0 / KERNELS.len() as f64);
     }
-    println!("A first launch is {:.1} times faster, and a steady one takes {:.2} times as long.", means[0], means[1]);
+    println!(
+        "A first launch is {:.1} times faster, and a steady one takes {:.2} times as long.",
+        means[0], means[1]
+    );
 }
