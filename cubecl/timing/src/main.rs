@@ -1,7 +1,7 @@
 //! Times first and steady launches through CubeCL's interface, on refcube with `bounds` checks and on cubecl-cpu.
 //!
-//! Each runtime gets the cube size and vector width that it asks for, as it would from a framework. refcube uses
-//! one thread, so run this on one core: `taskset -c 0 cargo run --release`.
+//! Each runtime gets the cube size and vector width that it asks for, as it would from a framework. Each uses
+//! every core that it is allowed, so `taskset` sets the number of threads for both.
 
 use std::time::Instant;
 
