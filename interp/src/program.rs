@@ -8,7 +8,8 @@ use core::ops::Range;
 use refcube_ir::{ElemType, Interface, Location, Source};
 
 use crate::check::{Flow, ReportSize};
-use crate::engine::{Class, Reg};
+use crate::engine::{Class, MAX_LANES, Reg, Shape};
+
 use crate::step::Step;
 use crate::{Checks, Options, features};
 
@@ -40,6 +41,22 @@ pub struct Program {
 }
 
 impl Program {
+    /// The lanes that neighbouring cubes fill, if they may run as one. More would push registers out of the L1 cache.
+    pub fn batch_lanes(&self) -> usize {
+        let bytes = || {
+            self.registers
+                .iter()
+                .filter(|it| it.shape == Shape::Varying)
+                .map(|it| usize::from(it.size))
+                .sum::<usize>()
+        };
+        if self.is_batched {
+            ((24 << 10) / bytes().max(1)).clamp(MAX_LANES / 4, MAX_LANES) & !0xff
+        } else {
+            0
+        }
+    }
+
     pub fn has_checks(&self) -> bool {
         features::CHECKS && self.options.checks == Checks::All
     }
@@ -107,14 +124,8 @@ pub struct Tables {
     pub has_fence: bool,
     pub has_sync_plane: bool,
     pub has_printf: bool,
-}
-
-impl Tables {
-    /// The most operands in a matrix multiplication.
-    pub fn most_terms(&self) -> usize {
-        let fragments = self.arrays.iter().filter(|array| matches!(array.space, Space::Fragment));
-        2 * fragments.map(|array| array.length).max().unwrap_or(0)
-    }
+    /// The most [`Terms`](crate::scalar::mma::Terms) that a matrix multiplication has.
+    pub most_terms: usize,
 }
 
 pub struct Array {

@@ -11,8 +11,6 @@ use crate::scalar::BLOCK;
 
 /// X, Y, Z, and the cube within a batch.
 pub const AXES: usize = 4;
-/// The lanes that a batch of small cubes fills. More would push registers out of the L1 cache.
-const BATCH_LANES: usize = 256;
 
 #[derive(Clone)]
 pub struct Geometry {
@@ -34,19 +32,21 @@ pub struct Geometry {
 
 impl Geometry {
     /// The lanes along each axis.
-    pub fn dims(cubes: [u32; 3], cube_dim: [u32; 3], is_batched: bool) -> [usize; AXES] {
+    pub fn dims(cubes: [u32; 3], cube_dim: [u32; 3], batch_lanes: usize) -> [usize; AXES] {
         let [x, y, z] = cube_dim.map(|units| units as usize);
-        [x, y, z, if is_batched { (BATCH_LANES / (x * y * z)).clamp(1, cubes[0] as usize) } else { 1 }]
+        // Rows of a block or more move fastest when there is one cube of them.
+        let batch_lanes = if y * z > 1 && x >= BLOCK { 0 } else { batch_lanes };
+        [x, y, z, (batch_lanes / (x * y * z)).clamp(1, cubes[0] as usize)]
     }
 
     pub fn new(
         cubes: [u32; 3],
         cube_dim: [u32; 3],
         plane_dim: u32,
-        is_batched: bool,
+        batch_lanes: usize,
         order: CubeOrder,
     ) -> Self {
-        let dims @ [x, y, z, batch] = Self::dims(cubes, cube_dim, is_batched);
+        let dims @ [x, y, z, batch] = Self::dims(cubes, cube_dim, batch_lanes);
         let units = x * y * z;
         let (lane_steps, lanes) = ([1, x, x * y, units], units * batch);
         let positions = core::array::from_fn(|axis| {

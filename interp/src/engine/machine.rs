@@ -16,7 +16,7 @@ use crate::inspect::Observer;
 use crate::program::{Access, ENTRY, Exit, PROLOGUE, Program, Space};
 use crate::room::{self, IS_GUARDED, Room};
 use crate::scalar::BLOCK;
-use crate::scalar::mma::Term;
+use crate::scalar::mma::Terms;
 use crate::simd::at_level;
 use crate::step::Route;
 
@@ -44,6 +44,8 @@ pub struct Machine<'a> {
     /// The next block, unless the last cube has ended.
     block: Option<usize>,
     fuel: u64,
+    /// In a program that batches: about the most that a cube can use.
+    pub most_fuel: f32,
     /// Goes up whenever memory may have changed.
     pub clock: u64,
     /// By lane, for an access whose addresses are not affine.
@@ -51,7 +53,7 @@ pub struct Machine<'a> {
     /// By lane, for what an atomic found.
     pub olds: Vec<u64>,
     /// Room for the operands of a matrix multiplication.
-    pub terms: Vec<Term>,
+    pub terms: Vec<Terms>,
     pub printed: String,
     /// Takes the text in place of `printed`.
     pub sink: Option<&'a mut dyn Write>,
@@ -74,7 +76,7 @@ impl<'a> Machine<'a> {
     ) -> Result<Self, Error> {
         let options = program.options;
         let geometry = need.allocate(Part::Geometry, || {
-            Geometry::new(launch.cubes, launch.cube_dim, plane_dim, program.is_batched, options.cube_order)
+            Geometry::new(launch.cubes, launch.cube_dim, plane_dim, program.batch_lanes(), options.cube_order)
         })?;
         let memory = need.allocate(Part::Memory, || Memory::new(program, launch, bindings, &geometry))??;
         let scalar = |binding: &Binding| if let Binding::Scalar(bits) = binding { *bits } else { 0 };
@@ -124,10 +126,11 @@ impl<'a> Machine<'a> {
             cube: [0; 3],
             block: None,
             fuel: 0,
+            most_fuel: program.entry_cost as f32,
             clock: 0,
             addresses: alloc::vec![0; geometry.lanes.next_multiple_of(BLOCK)],
             olds: alloc::vec![0; geometry.lanes],
-            terms: Vec::with_capacity(program.tables.most_terms()),
+            terms: Vec::with_capacity(program.tables.most_terms),
             printed: String::new(),
             sink: None,
             room: Room::default(),
@@ -274,7 +277,8 @@ impl<'a> Machine<'a> {
         self.cube = self.geometry.cube_at(self.turn);
         if self.geometry.dims[3] > 1 {
             let in_row = u64::from(self.geometry.cubes[0] - self.cube[0]).min(self.end - self.turn);
-            self.batch = self.geometry.dims[3].min(in_row as usize);
+            let has_fuel = 2.0 * self.most_fuel <= self.program.options.fuel as f32;
+            self.batch = if has_fuel { self.geometry.dims[3].min(in_row as usize) } else { 1 };
             self.everyone = Mask::range(0..self.batch * self.geometry.units);
         }
         if self.active.mask != self.everyone {

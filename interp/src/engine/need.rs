@@ -10,7 +10,7 @@ use crate::check::Races;
 use crate::program::Program;
 use crate::room::{self, IS_GUARDED, block};
 use crate::scalar::BLOCK;
-use crate::scalar::mma::Term;
+use crate::scalar::mma::Terms;
 use crate::step::Route;
 
 /// What is allocated together. Each asks for one piece of the heap, so that a heap with holes will do.
@@ -34,7 +34,7 @@ pub struct Need([usize; 10]);
 
 impl Need {
     pub fn new(program: &Program, launch: &Launch<'_>, plane_dim: u32) -> Self {
-        let dims = Geometry::dims(launch.cubes, launch.cube_dim, program.is_batched);
+        let dims = Geometry::dims(launch.cubes, launch.cube_dim, program.batch_lanes());
         let (lanes, params) = (dims.iter().product::<usize>(), program.interface.params.len());
         let (planes, padded) =
             ((lanes / dims[AXES - 1]).div_ceil(plane_dim as usize), lanes.next_multiple_of(BLOCK));
@@ -61,7 +61,7 @@ impl Need {
                 + block::<usize>(padded)
                 + block::<u64>(lanes)
                 + block::<u16>(Active::room(lanes))
-                + block::<Term>(tables.most_terms()),
+                + block::<Terms>(tables.most_terms),
             program.report_size.of(1),
             program.report_size.of(1).max(program.printf_size),
         ])

@@ -146,13 +146,14 @@ impl Emitter<'_> {
                 };
                 (step::access(&self.tables.accesses[id], op, target, values, &outs, level), Rule::Own)
             }
+            Kind::Budget(cost) => (step::budget(args[0], cost), Rule::Own),
             Kind::Reset(array) => (step::reset(array), Rule::Own),
             Kind::Plane(op, elem) => (self.plane(op, elem, &args, &outs, location), Rule::Own),
             Kind::Order(op) => (step::order(op), Rule::Own),
             Kind::Converged => (step::converged(args.clone(), location), Rule::Own),
             Kind::Mma(mat, arrays) => {
                 let origins = if self.settings.has_checks { room::block::<Origin>(mat.m.into()) } else { 0 };
-                (step::with_room(origins, step::mma(mat, *arrays, location)), Rule::Own)
+                (step::with_room(origins, step::mma(mat, *arrays, location, level)), Rule::Own)
             }
             Kind::Printf(pieces, types) => (step::printf(pieces, types, args.clone()), Rule::Own),
             Kind::Unreachable => (step::unreachable(location), Rule::Own),

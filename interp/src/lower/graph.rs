@@ -82,6 +82,8 @@ pub enum Kind {
         op: Op,
         has_window: bool,
     },
+    /// Its argument times this is the most fuel that a loop can use. It must move to the prologue.
+    Budget(u64),
     /// Makes a local array unwritten.
     Reset(usize),
     Plane(Op, ElemType),

@@ -14,7 +14,7 @@ pub use graph::Source;
 use refcube_ir::{Interface, VerifiedKernel, pass};
 
 use crate::check::ReportSize;
-use crate::program::Program;
+use crate::program::{ENTRY, Program};
 use crate::scalar::printf;
 use crate::{Checks, CubeOrder, Engine, Options, SimdLevel, features};
 
@@ -44,14 +44,25 @@ pub fn lower(verified: VerifiedKernel<'_>, options: Options, has_probes: bool) -
         && is_fast
         && !has_checks
         && options.cube_order == CubeOrder::Forward
-        && expand::fuel::bound_if_independent(&kernel.body).is_some_and(|fuel| fuel <= options.fuel);
-    let settings = Settings { is_fast, has_checks, has_probes, is_batched, level: options.simd };
-
-    let (mut graph, tables) = expand::expand(verified.module(), &kernel, settings);
+        && expand::fuel::is_independent(&kernel.body);
+    let mut settings = Settings { is_fast, has_checks, has_probes, is_batched, level: options.simd };
+    let (mut graph, mut tables) = expand::expand(verified.module(), &kernel, settings);
+    if is_batched {
+        schedule::schedule(&mut graph);
+        // A batch must be known not to run out of fuel, since its later cubes would have started by then.
+        if graph.blocks[ENTRY..]
+            .iter()
+            .flat_map(|block| &block.nodes)
+            .any(|node| matches!(node.kind, graph::Kind::Budget(_)))
+        {
+            settings.is_batched = false;
+            (graph, tables) = expand::expand(verified.module(), &kernel, settings);
+        }
+    }
     // On a small heap, the kernel's copy makes way for the later stages.
     let (interface, entry_cost) = (Interface::of(&kernel), expand::fuel::cost(&kernel.body));
     drop(kernel);
-    if is_fast {
+    if is_fast && !settings.is_batched {
         schedule::schedule(&mut graph);
     }
     let mut registers = allocate::allocate(&graph, is_fast);
@@ -80,6 +91,6 @@ pub fn lower(verified: VerifiedKernel<'_>, options: Options, has_probes: bool) -
         tables,
         sources: verified.module().sources.clone(),
         entry_cost,
-        is_batched,
+        is_batched: settings.is_batched,
     }
 }

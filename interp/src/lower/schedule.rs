@@ -124,6 +124,9 @@ impl Placer<'_> {
             block = self.outermost_block(&node, block);
             self.known.insert(key, (node.outs[0], self.graph.blocks[block].scope_end));
         }
+        if matches!(node.kind, Kind::Budget(_)) && self.depths[node.args[0] as usize] == 0 {
+            block = PROLOGUE;
+        }
         let depth = self.graph.loops[self.graph.blocks[block].in_loop].depth;
         for &out in &node.outs {
             // A loop's own values got their depths at its head.

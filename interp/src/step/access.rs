@@ -7,7 +7,7 @@ use fearless_simd::Simd;
 use refcube_ir::{ConstantScalarValue, Op};
 
 use super::rows::{self, read, write};
-use super::{Footprint, Step, Target, atomic, items, step, wide};
+use super::{Footprint, Step, Target, atomic, items, step, vectors, wide};
 use crate::engine::{Lanes, Machine, Mask, Reg, Regs, Shape};
 use crate::program::{Access, AccessKind};
 use crate::scalar::{BLOCK, Lane, with_bits};
@@ -52,6 +52,14 @@ fn load<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target, o
             #[inline(always)]
             || m.check_load(target, None, outs),
         );
+    }
+    if outs.len() > 1
+        && simd.vectorize(
+            #[inline(always)]
+            || vectors::transfer::<S, T, false>(simd, m, target, outs),
+        )
+    {
+        return;
     }
     let route = &mut m.routes[target.id];
     let mut bytes = m.memory.regions[route.view.region].bytes();
@@ -145,6 +153,9 @@ fn store<S: Simd, T: Lane + Pod + PartialEq>(simd: S, m: &mut Machine<'_>, targe
     }
     if is_recorded {
         record(m, target, reached.as_ref());
+    }
+    if values.len() > 1 && reached.is_none() && vectors::transfer::<S, T, true>(simd, m, target, values) {
+        return;
     }
     let route = &m.routes[target.id];
     let mut bytes = m.memory.regions[route.view.region].bytes_mut();

@@ -2,7 +2,9 @@
 
 use core::ops::Range;
 
+use bytemuck::Pod;
 use fearless_simd::Simd;
+use num_traits::PrimInt;
 
 use super::rows::Rows;
 use crate::engine::{AXES, Geometry, Grid, Lanes, Machine, Mask, Reg, Shape, View};
@@ -240,9 +242,10 @@ impl Target {
     pub fn scatter<S: Simd>(&self, simd: S, m: &mut Machine<'_>) -> Mask {
         let class = m.registers.class(self.index);
         let inside = match self.common_bounds(m) {
-            Some(bounds) if features::SIMD && class.shape == Shape::Varying && class.size == 4 => {
-                self.scatter_blocks(simd, m, bounds)
-            }
+            Some(bounds) if features::SIMD && class.shape == Shape::Varying => match class.size {
+                4 => self.scatter_blocks::<S, u32>(simd, m, bounds),
+                _ => self.scatter_blocks::<S, u64>(simd, m, bounds),
+            },
             _ => self.scatter_lanes(m),
         };
         let outside = m.active.mask - inside;
@@ -268,20 +271,26 @@ impl Target {
     }
 
     #[cfg_attr(feature = "simd", inline(always))]
-    fn scatter_blocks<S: Simd>(&self, simd: S, m: &mut Machine<'_>, (offset, limit): (u64, u64)) -> Mask {
+    fn scatter_blocks<S: Simd, I: Lane + Pod + PrimInt>(
+        &self,
+        simd: S,
+        m: &mut Machine<'_>,
+        (offset, limit): (u64, u64),
+    ) -> Mask {
         let Route { view, item, .. } = m.routes[self.id];
         let Some(last) = limit.checked_sub(1) else { return Mask::NONE };
         let start = view.start + offset as usize * view.spread;
-        let (last, item) = (u32::try_from(last).unwrap_or(u32::MAX), item as u32);
+        let (last, item) = (I::from(last).unwrap_or(I::max_value()), item as u32);
         let mut inside = Mask::NONE;
         let (range, bits) = (m.active.blocks.clone(), bytemuck::cast_slice_mut::<u64, u16>(&mut inside.0));
-        let indices = &m.registers.lanes::<u32>(self.index).as_chunks::<BLOCK>().0[range.clone()];
+        let indices = &m.registers.lanes::<I>(self.index).as_chunks::<BLOCK>().0[range.clone()];
         let addresses = &mut m.addresses.as_chunks_mut::<BLOCK>().0[range.clone()];
         for ((indices, addresses), bits) in indices.iter().zip(addresses).zip(&mut bits[range.clone()]) {
             let (indices, mut fits, mut found) = (*indices, [false; BLOCK], [0; BLOCK]);
             for lane in 0..BLOCK {
                 fits[lane] = indices[lane] <= last;
-                found[lane] = start.wrapping_add((indices[lane] as usize).wrapping_mul(item as usize));
+                found[lane] =
+                    start.wrapping_add((indices[lane].to_raw() as usize).wrapping_mul(item as usize));
             }
             (*addresses, *bits) = (found, bool::pack(simd, fits));
             one_block_at_a_time();

@@ -2,13 +2,17 @@
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use refcube_ir::{ElemType, Location, Matrix};
 
-use super::{Step, step};
+use super::rows::read;
+use super::{Step, step, wide};
+use crate::SimdLevel;
 use crate::check::{Cause, Origin};
 use crate::engine::{Machine, Mask, Regs, ones};
-use crate::scalar::mma::{Term, dot};
+use crate::scalar::mma::{Bits, COLUMNS, Factors, Terms};
+use crate::scalar::with_bits;
 
 pub fn converged(operands: Regs, location: Location) -> Box<dyn Step> {
     step(move |m| {
@@ -40,8 +44,15 @@ impl Fragment {
         self.start + element * self.elem.size()
     }
 
-    fn get(self, m: &Machine<'_>, element: usize) -> u64 {
-        m.memory.regions[self.region].read(self.address(element), self.elem.size())
+    /// The first few of `elements`, and zeros if there are fewer.
+    #[inline(always)]
+    fn get(self, m: &Machine<'_>, elements: Range<usize>) -> Bits {
+        let (bytes, mut bits) =
+            (&m.memory.regions[self.region].bytes()[self.address(elements.start)..], [0; COLUMNS]);
+        with_bits!(self.elem.size(), T => for (at, bits) in bits.iter_mut().enumerate().take(elements.len()) {
+            *bits = num_traits::AsPrimitive::as_(read::<T>(bytes, at * size_of::<T>()));
+        });
+        bits
     }
 
     fn origin(self, m: &Machine<'_>, element: usize, location: Location) -> Option<Origin> {
@@ -53,9 +64,14 @@ impl Fragment {
 }
 
 /// `arrays` are d, a, b and c.
-pub fn mma(mat: Matrix, arrays: [(usize, ElemType); 4], location: Location) -> Box<dyn Step> {
+pub fn mma(
+    mat: Matrix,
+    arrays: [(usize, ElemType); 4],
+    location: Location,
+    level: SimdLevel,
+) -> Box<dyn Step> {
     let [rows, columns, depth] = [mat.m, mat.n, mat.k].map(usize::from);
-    step(move |m| {
+    wide!(level, |simd, m| {
         for (lanes, _) in m.geometry.planes(m.active.mask) {
             let fragments = arrays.map(|(array, elem)| {
                 let size = m.program.tables.arrays[array].length * elem.size();
@@ -75,18 +91,31 @@ pub fn mma(mat: Matrix, arrays: [(usize, ElemType); 4], location: Location) -> B
     })
 }
 
+#[inline(always)]
 fn multiply(m: &mut Machine<'_>, [d, a, b, c]: [Fragment; 4], [rows, columns, depth]: [usize; 3]) {
     let mut terms = core::mem::take(&mut m.terms);
     terms.clear();
-    terms.extend((0..rows * depth).map(|at| Term::new(a.elem, a.get(m, at))));
-    terms.extend(
-        (0..columns * depth).map(|at| Term::new(b.elem, b.get(m, at % depth * columns + at / depth))),
-    );
-    let (left, right) = terms.split_at(rows * depth);
-    let pairs = left.chunks(depth).flat_map(|row| right.chunks(depth).map(move |column| (row, column)));
-    for (at, (row, column)) in pairs.enumerate() {
-        let bits = dot(a.elem, d.elem, row, column, c.get(m, at));
-        m.memory.regions[d.region].write(d.address(at), d.elem.size(), bits);
+    let starts = |length| (0..length).step_by(COLUMNS);
+    for row in 0..rows {
+        for k in starts(depth) {
+            terms.push(Terms::new(a.elem, a.get(m, row * depth + k..(row + 1) * depth)));
+        }
+    }
+    let in_a = terms.len();
+    for column in starts(columns) {
+        for k in 0..depth {
+            terms.push(Terms::new(b.elem, b.get(m, k * columns + column..(k + 1) * columns)));
+        }
+    }
+    let (left, right) = terms.split_at(in_a);
+    for (at, row) in left.chunks(depth.div_ceil(COLUMNS)).enumerate() {
+        for (column, factors) in starts(columns).zip(right.chunks(depth)) {
+            let elements = at * columns + column..(at + 1) * columns;
+            let sums = Factors { row, columns: factors }.dot(a.elem, d.elem, c.get(m, elements.clone()));
+            for (element, bits) in elements.zip(sums) {
+                m.memory.regions[d.region].write(d.address(element), d.elem.size(), bits);
+            }
+        }
     }
     m.terms = terms;
 }

@@ -13,6 +13,7 @@ mod output;
 mod plane;
 mod rows;
 mod source;
+mod vectors;
 mod whole_planes;
 
 use alloc::boxed::Box;
@@ -98,6 +99,10 @@ pub fn with_room(bytes: usize, inner: Box<dyn Step>) -> Box<dyn Step> {
             inner.run(m);
         }
     })
+}
+
+pub fn budget(rounds: Reg, cost: u64) -> Box<dyn Step> {
+    step(move |m| m.most_fuel += f32::from_bits(m.registers.get(rounds, 0) as u32) * cost as f32)
 }
 
 pub fn order(op: Op) -> Box<dyn Step> {

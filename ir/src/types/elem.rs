@@ -81,6 +81,7 @@ impl ElemType {
     }
 
     /// The bytes that one element takes on its own.
+    #[inline]
     pub const fn size(self) -> usize {
         self.size_bits().div_ceil(8)
     }
@@ -133,6 +134,7 @@ impl ElemType {
     }
 
     /// The encoding of a float that is narrower than f64.
+    #[inline]
     pub const fn format(self) -> Option<FloatFormat> {
         FloatFormat::of(self)
     }

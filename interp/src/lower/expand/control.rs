@@ -25,6 +25,8 @@ pub struct Open {
     pub scoped: Vec<usize>,
     pub in_loop: usize,
     pub rounds: Vec<Round>,
+    /// In a batch: how often this place can run, if it is in a loop.
+    pub most_rounds: Option<Val>,
     pub always: Val,
     /// The control of the branches inside the innermost loop.
     pub path: Val,
@@ -61,6 +63,7 @@ impl Open {
             scoped,
             in_loop,
             rounds,
+            most_rounds: None,
             always,
             path,
             nest,

@@ -1,7 +1,11 @@
 //! What code costs in fuel. The count is fixed by the text, so every engine charges the same.
 
+use refcube_ir::ElemType::{self, F32};
 use refcube_ir::op::Effect;
 use refcube_ir::{Attribute, Instruction, Op, Region, Variable};
+
+use super::Expander;
+use crate::lower::graph::{Kind, Val};
 
 /// The ops in `region`, taken or not, without the bodies of its loops, which pay each time they go round.
 pub fn cost(region: &Region) -> u64 {
@@ -24,24 +28,34 @@ fn weight(Instruction { op, operands, results, .. }: &Instruction) -> u64 {
     }
 }
 
-/// The most fuel that a cube can use, if the text fixes that and no unit depends on another or on their order.
-pub fn bound_if_independent(region: &Region) -> Option<u64> {
-    region.body.iter().try_fold(0u64, |sum, instruction| {
-        let Instruction { op, operands, attribute, regions, results, .. } = instruction;
+/// Whether cubes can run as one: no unit depends on another or on their order, and every loop counts up to an end.
+pub fn is_independent(region: &Region) -> bool {
+    let mut is_independent = true;
+    region.walk(&mut |Instruction { op, operands, attribute, results, .. }| {
         let is_collective = matches!(op.info().effect, Effect::Plane | Effect::Sync | Effect::Print)
             || *op == Op::Shared
             || *attribute == Attribute::IntendedRace
             || operands.iter().chain(results).any(|it| it.matrix().is_some() || it.ty.storage().is_atomic());
-        let rounds = match (op, attribute) {
-            _ if is_collective => return None,
-            (Op::For, Attribute::Segments([_, 0, _])) => {
-                (operands[1].constant()?.as_int() - operands[0].constant()?.as_int()).max(1) as u64
-            }
-            _ if op.is_loop() => return None,
-            _ => 1,
+        let counts_up = match (op, attribute) {
+            (Op::For, Attribute::Segments([_, 0, _])) => true,
+            (Op::For, _) => operands[2].constant().is_some_and(|step| step.as_int() > 0),
+            _ => !op.is_loop(),
         };
-        let inside =
-            regions.iter().try_fold(0u64, |sum, region| sum.checked_add(bound_if_independent(region)?))?;
-        sum.checked_add(weight(instruction))?.checked_add(inside.checked_mul(rounds)?)
-    })
+        is_independent &= counts_up && !is_collective;
+    });
+    is_independent
+}
+
+impl Expander<'_> {
+    /// Adds a `for` loop to the most fuel that a cube can use. Returns how often its body can run, in f32.
+    pub(super) fn budget(&mut self, elem: ElemType, [start, end, _]: [Val; 3], cost: u64) -> Val {
+        let end = self.total(Op::Max, elem, &[start, end]);
+        let length = self.total(Op::Sub, elem, &[end, start]);
+        let mut rounds = self.cast(Op::Cast, elem.bits_type(), F32, length);
+        if let Some(outer) = self.open.most_rounds {
+            rounds = self.total(Op::Mul, F32, &[rounds, outer]);
+        }
+        self.push(Kind::Budget(cost), &[rounds], &[]);
+        rounds
+    }
 }

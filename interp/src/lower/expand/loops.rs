@@ -22,7 +22,11 @@ impl Expander<'_> {
             (elem, [bounds[0], bounds[1], bounds.get(2).copied().unwrap_or_else(|| self.constant(elem, 1))])
         });
         let cost = fuel::round_cost(instruction).saturating_add(1);
-        self.repeat(counter, &carriers(results), &firsts, cost, |this, arguments| {
+        let outer_rounds = self.open.most_rounds;
+        if let Some((elem, bounds)) = counter.filter(|_| self.settings.is_batched) {
+            self.open.most_rounds = Some(self.budget(elem, bounds, cost));
+        }
+        let results = self.repeat(counter, &carriers(results), &firsts, cost, |this, arguments| {
             this.bind(&regions[0].arguments, arguments);
             this.probe(*op, &[], &regions[0].arguments);
             if *op == Op::While {
@@ -31,7 +35,9 @@ impl Expander<'_> {
                 this.leave_unless(yielded[0], &yielded[1..]);
             }
             this.region(&regions[regions.len() - 1])
-        })
+        });
+        self.open.most_rounds = outer_rounds;
+        results
     }
 
     /// A loop of lowering's own over start, end and step, which costs no fuel.

@@ -8,6 +8,7 @@ use refcube_ir::{Attribute, Builtin, Instruction, Matrix, MatrixLayout, Op, Vari
 
 use super::Expander;
 use crate::lower::graph::{Kind, Val, Vals};
+use crate::scalar::mma::COLUMNS;
 
 /// One element of the fragments of an op.
 #[derive(Clone, Copy)]
@@ -30,6 +31,9 @@ impl Expander<'_> {
         }
         if *op == Op::MatrixMma {
             let arrays = [0, 1, 2, 3].map(|at| (self.place(&operands[at]).array, operands[at].ty.elem()));
+            let [m, n, k] = [mat.m, mat.n, mat.k].map(usize::from);
+            self.tables.most_terms =
+                self.tables.most_terms.max(m * k.div_ceil(COLUMNS) + n.div_ceil(COLUMNS) * k);
             return self.push(Kind::Mma(mat, Box::new(arrays)), &[], &[]);
         }
         let [count, columns] =

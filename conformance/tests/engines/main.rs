@@ -1,10 +1,13 @@
 //! The fast engine equals the plain one, at each SIMD level, findings included.
 
+#[path = "../common/mod.rs"]
 mod common;
+mod regular;
 
 use common::{bytes, run, seeded};
 use proptest::prelude::*;
-use refcube_conformance::{generate, suite};
+use refcube_conformance::targets::engine_difference;
+use refcube_conformance::{Program, generate, suite};
 use refcube_interp::{Checks, Engine, Options, SimdLevel};
 use refcube_ir::{Document, Given, Values};
 
@@ -52,6 +55,17 @@ proptest! {
         let document = generate::document(seed, false);
         prop_assert_eq!(run(&document, Options::default()).1.findings, [], "{}", document);
         assert_engines_agree("a random kernel", &document);
+    }
+
+    #[test]
+    fn on_regular_kernels(seed: u64) {
+        assert_engines_agree("a regular kernel", &regular::document(seed));
+    }
+
+    #[test]
+    fn on_where_the_fuel_of_a_batch_ends(seed: u64, fuel in 0..400u64) {
+        let program = Program::parse(&regular::document(seed).to_string()).unwrap();
+        prop_assert_eq!(engine_difference(&program, Options { fuel, checks: Checks::Bounds, ..Options::default() }), None);
     }
 
     #[test]
