@@ -24,6 +24,21 @@ fn findings_point_at_the_line_that_built_the_op() -> Result<(), Box<dyn std::err
 }
 
 #[test]
+fn positions_can_be_u64() -> Result<(), Error> {
+    let mut builder = ModuleBuilder::new();
+    builder.kernel("count", |k| {
+        k.use_u64_indices();
+        let (out, position) = (k.output("out", ElemType::U64), k.builtin(Builtin::AbsolutePos));
+        k.store(out, position, position);
+    });
+    let mut out = [9u64; 4];
+    let launch = Launch::new([2, 1, 1], [2, 1, 1]).output("out", &mut out);
+    assert_eq!(Interpreter::default().run(builder.finish()?.kernel("count")?, launch)?.findings, []);
+    assert_eq!(out, [0, 1, 2, 3]);
+    Ok(())
+}
+
+#[test]
 fn the_builder_keeps_its_first_mistake() {
     let (mut builder, mut line) = (ModuleBuilder::new(), 0);
     builder.kernel("wrong", |k| {

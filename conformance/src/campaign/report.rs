@@ -95,7 +95,7 @@ fn write_coverage(
     }
     match missing.len() {
         0 => writeln!(f),
-        ..=12 => writeln!(f, "; never {}", missing.join(", ")),
+        1..=12 => writeln!(f, "; never {}", missing.join(", ")),
         count => writeln!(f, "; never {} and {} more", missing[..12].join(", "), count - 12),
     }
 }

@@ -56,7 +56,7 @@ impl Maker<'_> {
                 0..=4 => self.nearby(|it| it.ty == ty),
                 5..=9 => self.converted(ty),
                 10 | 11 => self.literal(ty),
-                12 => self.from_launch(ty),
+                12 => self.launch_value(ty),
                 _ => None,
             }),
         };
@@ -83,7 +83,7 @@ impl Maker<'_> {
     }
 
     /// A builtin or a scalar argument.
-    fn from_launch(&mut self, ty: Type) -> Option<Variable> {
+    fn launch_value(&mut self, ty: Type) -> Option<Variable> {
         let (builtin, _) = self.choices.of(Builtin::ALL);
         Some(self.builtin(builtin)).filter(|it| it.ty == ty).or_else(|| self.argument(ty))
     }

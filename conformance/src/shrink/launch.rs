@@ -88,7 +88,7 @@ pub fn plainer_data(program: &Program) -> Vec<Edit> {
     let mut edits: Vec<Edit> = Vec::new();
     for (at, (_, data)) in program.case().arguments.iter().enumerate() {
         let Data::List(bits) = data else { continue };
-        let runs = [0..bits.len()].into_iter().chain(chunks(bits.len(), bits.len() / 16));
+        let runs = std::iter::once(0..bits.len()).chain(chunks(bits.len(), bits.len() / 16));
         for run in runs.filter(|run| bits[run.clone()].iter().any(|&bits| bits != 0)) {
             edits.push(Box::new(move |_, case, _| match &mut case.arguments[at].1 {
                 Data::List(bits) => bits.get_mut(run.clone()).map(|run| run.fill(0)),

@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use refcube_ir::{Location, Op};
 
-use super::race::Touch;
+use super::race::{Site, Touch};
 use super::reports::Use;
 use super::{Cause, Origin};
 use crate::engine::{Active, Geometry, Grid, Lanes, Machine, Mask, Reg, View};
@@ -239,8 +239,7 @@ impl<'a> Machine<'a> {
         let is_global = self.memory.regions[view.region].is_global;
         reached.for_each(|lane| {
             races.clocks.atomic(
-                (view.region, self.addresses[lane]),
-                is_global,
+                Site { region: view.region, address: self.addresses[lane], is_global },
                 lane,
                 true,
                 !failed.contains(lane),
@@ -263,10 +262,11 @@ impl<'a> Machine<'a> {
         if features::ATOMICS && kind.is_atomic() {
             let is_global = self.memory.regions[at.view.region].is_global;
             at.mask(self).for_each(|lane| {
-                let location = (at.view.region, at.element(self, lane, 0).start);
-                self.races.iter_mut().for_each(|it| {
-                    it.clocks.atomic(location, is_global, lane, !kind.is_write(), kind.is_write())
-                });
+                let site =
+                    Site { region: at.view.region, address: at.element(self, lane, 0).start, is_global };
+                self.races
+                    .iter_mut()
+                    .for_each(|it| it.clocks.atomic(site, lane, !kind.is_write(), kind.is_write()));
             });
         }
         self.check_races(id, at, kind, values);

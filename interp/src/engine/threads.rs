@@ -73,11 +73,9 @@ impl Machine<'_> {
         }
         loop {
             let (seconds, begun) = (start.elapsed().as_secs_f64(), self.turn + self.batch as u64);
+            let to_come = seconds * (count - begun) as f64 / (begun - first) as f64;
             // The first cubes also warm the caches, so they say little.
-            if seconds > START
-                && seconds.min(cost) * 4.0 >= cost
-                && seconds * (count - begun) as f64 > 3.0 * cost * (begun - first) as f64
-            {
+            if seconds > START.max(cost / 4.0) && to_come > 3.0 * cost {
                 let threads = threads.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from);
                 let helpers = (threads - 1)
                     .min(MOST_BYTES / bytes.max(1))

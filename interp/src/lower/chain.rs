@@ -2,7 +2,6 @@
 
 use alloc::vec;
 use alloc::vec::Vec;
-use core::mem::take;
 
 use refcube_ir::ElemType::{F32, I32, U32};
 use refcube_ir::{Op, Trait};
@@ -14,9 +13,11 @@ use crate::step::chain::{Action, Link, Operand};
 
 /// Each load that moves ahead of a chain holds a register all through it.
 const MOST_LOADS: usize = 8;
+/// The most nodes that another moves past, which keeps the time to prepare linear.
+const MOST_PASSED: usize = 32;
 const WORDS: Class = Class { size: 4, shape: Shape::Varying };
 
-/// What `node` does in a chain while the accumulator holds its first argument, if it can be in one.
+/// See [`Node::action`].
 fn action(graph: &Graph, node: &Node) -> Option<Action> {
     let func = match node.kind {
         Kind::Compute(func) if !func.is_guard && graph.shape(node.outs[0]) == Shape::Varying => func,
@@ -73,31 +74,31 @@ fn is_regular_load(graph: &Graph, node: &Node) -> bool {
         && node.args.iter().all(|&arg| graph.shape(arg) != Shape::Varying)
 }
 
-/// Makes longer runs, by moving loads of rows and the work on their indices ahead of the nodes that chain.
+/// Finds the nodes that chain, and makes longer runs of them, by moving loads of rows and the work on their indices ahead.
 /// `is_cell` says which values have several definitions.
 pub fn gather(graph: &mut Graph, is_cell: &[bool]) {
-    let mut waiting = Vec::new();
     for block in 0..graph.blocks.len() {
-        let nodes = take(&mut graph.blocks[block].nodes);
-        let (mut placed, mut loads) = (Vec::with_capacity(nodes.len()), 0);
-        for node in nodes {
-            if action(graph, &node).is_some() {
-                waiting.push(node);
-                continue;
-            }
-            let is_load = is_regular_load(graph, &node);
-            let is_regular = node.is_pure()
-                && !is_cell[node.outs[0] as usize]
-                && graph.shape(node.outs[0]) != Shape::Varying;
-            if !(is_regular || is_load && loads < MOST_LOADS) {
-                placed.append(&mut waiting);
-                loads = 0;
+        let (mut nodes, mut waiting, mut loads) = (core::mem::take(&mut graph.blocks[block].nodes), 0, 0);
+        for at in 0..nodes.len() {
+            let node = &mut nodes[at];
+            node.action = action(graph, node);
+            let is_load = is_regular_load(graph, node);
+            let is_regular = || {
+                node.is_pure()
+                    && !is_cell[node.outs[0] as usize]
+                    && graph.shape(node.outs[0]) != Shape::Varying
+            };
+            if node.action.is_some() && waiting < MOST_PASSED {
+                waiting += 1;
+            } else if waiting > 0 && node.action.is_none() && (is_load && loads < MOST_LOADS || is_regular())
+            {
+                nodes[at - waiting..=at].rotate_right(1);
+            } else {
+                (waiting, loads) = (0, 0);
             }
             loads += usize::from(is_load);
-            placed.push(node);
         }
-        placed.append(&mut waiting);
-        graph.blocks[block].nodes = placed;
+        graph.blocks[block].nodes = nodes;
     }
 }
 
@@ -131,10 +132,13 @@ impl Chains {
             let mut rest = &*block.nodes;
             while let Some(first) = rest.first() {
                 let run;
-                (run, rest) = rest.split_at(Self::length(graph, rest).max(1));
+                (run, rest) = rest.split_at(Self::length(rest).max(1));
                 if let Some(id) = row_load(graph, first) {
-                    loads.push((first.outs[0], id));
-                } else if action(graph, first).is_some() {
+                    // Each is looked for all through the run.
+                    if loads.len() < 2 * MOST_LOADS {
+                        loads.push((first.outs[0], id));
+                    }
+                } else if first.action.is_some() {
                     for (value, id) in loads.drain(..) {
                         let reads =
                             run.iter().flat_map(|node| &node.args).filter(|&&arg| arg == value).count();
@@ -151,8 +155,8 @@ impl Chains {
     }
 
     /// How many of `nodes`, from the first on, can be in a chain.
-    pub fn length(graph: &Graph, nodes: &[Node]) -> usize {
-        nodes.iter().take_while(|node| action(graph, node).is_some()).count()
+    pub fn length(nodes: &[Node]) -> usize {
+        nodes.iter().take_while(|node| node.action.is_some()).count()
     }
 
     pub fn is_lent(&self, value: Val) -> bool {
@@ -173,7 +177,7 @@ impl Chains {
             let (out, usage) = (node.outs[0], self.0[node.outs[0] as usize]);
             let (position, action) = going_on.unwrap_or_else(|| {
                 push(Action::Take, &node.args[..1], out);
-                (0, action(graph, node).expect("it is in a chain"))
+                (0, node.action.expect("it is in a chain"))
             });
             let mut others = node.args.clone();
             others.remove(position);
@@ -185,7 +189,7 @@ impl Chains {
                 if usage.has_bits_read && matches!(node.kind, Kind::Compute(func) if func.ty == F32) {
                     push(Action::Canonical, &[], out);
                 }
-                going_on = nodes.get(at + 1).and_then(|next| holding(graph, next, out));
+                going_on = nodes.get(at + 1).and_then(|next| holding(next, out));
                 if usage.reads > u32::from(going_on.is_some()) {
                     push(Action::Put, &[], out);
                 }
@@ -196,9 +200,9 @@ impl Chains {
 }
 
 /// Which of `node`'s arguments `held` is, and the action for an accumulator that holds that one, if there is any.
-fn holding(graph: &Graph, node: &Node, held: Val) -> Option<(usize, Action)> {
+fn holding(node: &Node, held: Val) -> Option<(usize, Action)> {
     let position = node.args.iter().position(|&arg| arg == held)?;
-    let action = match (position, action(graph, node)?) {
+    let action = match (position, node.action?) {
         (0, action) | (1, action @ Action::FmaFactor) => action,
         (_, Action::FmaFactor) => Action::FmaAddend,
         (_, Action::Sub) => Action::SubFrom,

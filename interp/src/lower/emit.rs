@@ -62,7 +62,7 @@ impl Emitter<'_> {
         let mut nodes = nodes.into_iter();
         while let rest @ [first, ..] = nodes.as_slice() {
             let chain = self.chains.as_ref().filter(|_| features::SIMD).and_then(|chains| {
-                let length = Chains::length(self.graph, rest);
+                let length = Chains::length(rest);
                 let is_worthwhile =
                     length > 1 || first.args.iter().any(|&arg| length == 1 && chains.is_lent(arg));
                 is_worthwhile.then(|| (length, chains.links(self.graph, self.registers, &rest[..length])))
@@ -91,7 +91,7 @@ impl Emitter<'_> {
         );
     }
 
-    fn node(&mut self, Node { kind, args, outs, location }: Node) {
+    fn node(&mut self, Node { kind, args, outs, location, .. }: Node) {
         let may_lend =
             outs.first().zip(self.chains.as_ref()).is_some_and(|(&out, chains)| chains.is_lent(out));
         let [args, outs]: [Regs; 2] =
@@ -155,7 +155,7 @@ impl Emitter<'_> {
                 let origins = if self.settings.has_checks { room::block::<Origin>(mat.m.into()) } else { 0 };
                 (step::with_room(origins, step::mma(mat, *arrays, location, level)), Rule::Own)
             }
-            Kind::Printf(pieces, types) => (step::printf(pieces, types, args.clone()), Rule::Own),
+            Kind::Printf(format) => (step::printf(format.0, format.1, args.clone()), Rule::Own),
             Kind::Unreachable => (step::unreachable(location), Rule::Own),
             Kind::Probe(probe) => (step::probe(*probe, args.clone()), Rule::Own),
         };

@@ -12,6 +12,7 @@ use crate::engine::{Class, Shape};
 use crate::inspect::Probe;
 use crate::program::Exit;
 use crate::scalar::Func;
+use crate::step::chain::Action;
 
 /// A position in [`Graph::values`].
 pub type Val = u32;
@@ -93,7 +94,7 @@ pub enum Kind {
     Converged,
     /// The arrays of d, a, b and c, and their element types.
     Mma(Matrix, Box<[(usize, ElemType); 4]>),
-    Printf(Vec<Piece>, Vec<ElemType>),
+    Printf(Box<(Vec<Piece>, Vec<ElemType>)>),
     Unreachable,
     Probe(Box<Probe>),
 }
@@ -102,10 +103,16 @@ pub struct Node {
     pub kind: Kind,
     pub args: Vals,
     pub outs: Vals,
+    /// What it does in a chain while the accumulator holds its first argument, if it can be in one.
+    pub action: Option<Action>,
     pub location: Location,
 }
 
 impl Node {
+    pub fn new(kind: Kind, args: &[Val], outs: &[Val], location: Location) -> Self {
+        Self { kind, args: Vals::from_slice(args), outs: Vals::from_slice(outs), action: None, location }
+    }
+
     /// Whether it may move, merge with its twin, or go if unused.
     pub fn is_pure(&self) -> bool {
         matches!(self.kind, Kind::Compute(_) | Kind::Spread)

@@ -74,7 +74,7 @@ pub fn lower(verified: VerifiedKernel<'_>, options: Options, has_probes: bool) -
         .collect();
     let printf_size =
         graph.blocks.iter().flat_map(|block| &block.nodes).fold(0, |most, node| match &node.kind {
-            graph::Kind::Printf(pieces, types) => printf::memory_needed(pieces, types).max(most),
+            graph::Kind::Printf(format) => printf::memory_needed(&format.0, &format.1).max(most),
             _ => most,
         });
     let (blocks, steps, flows) = emit::emit(graph, &tables, &mut registers, settings);

@@ -8,7 +8,7 @@ use hashbrown::HashMap;
 use refcube_ir::Op;
 
 use super::chain;
-use super::graph::{Graph, Kind, Node, Val, Vals};
+use super::graph::{Graph, Kind, Node, Val};
 use crate::engine::{Class, Shape};
 use crate::features;
 use crate::program::{Exit, PROLOGUE};
@@ -49,8 +49,8 @@ struct Placer<'a> {
     /// By value: the depth of the loop in which it changes.
     depths: Vec<usize>,
     stand_ins: Vec<Val>,
-    /// Each pure node's value, and the last block that may use it. `None` stands for a spread.
-    known: HashMap<(Option<Func>, [Val; 3]), (Val, usize)>,
+    /// By [`key`]: each pure node's value, and the last block that may use it.
+    known: HashMap<u128, (Val, u32)>,
     /// By loop.
     varying_hoisted: Vec<usize>,
 }
@@ -93,8 +93,7 @@ impl Placer<'_> {
                 let spread = self.graph.value(Class { shape: Shape::Varying, ..self.graph.class(affine) });
                 self.depths.push(0);
                 self.stand_ins.push(spread);
-                let (args, outs) = (Vals::from_slice(&[affine]), Vals::from_slice(&[spread]));
-                self.place(Node { kind: Kind::Spread, args, outs, location: node.location }, block);
+                self.place(Node::new(Kind::Spread, &[affine], &[spread], node.location), block);
                 node.args[position] = self.stand_ins[spread as usize];
             }
         }
@@ -113,16 +112,15 @@ impl Placer<'_> {
 
     fn place(&mut self, node: Node, mut block: usize) {
         if node.is_pure() {
-            let key = (
-                if let Kind::Compute(func) = node.kind { Some(func) } else { None },
-                core::array::from_fn(|at| node.args.get(at).copied().unwrap_or(0)),
-            );
-            if let Some(&(twin, _)) = self.known.get(&key).filter(|(_, last_block)| block <= *last_block) {
+            let key = key(&node);
+            if let Some(&(twin, _)) =
+                self.known.get(&key).filter(|(_, last_block)| block <= *last_block as usize)
+            {
                 self.stand_ins[node.outs[0] as usize] = twin;
                 return;
             }
             block = self.outermost_block(&node, block);
-            self.known.insert(key, (node.outs[0], self.graph.blocks[block].scope_end));
+            self.known.insert(key, (node.outs[0], self.graph.blocks[block].scope_end as u32));
         }
         if matches!(node.kind, Kind::Budget(_)) && self.depths[node.args[0] as usize] == 0 {
             block = PROLOGUE;
@@ -153,6 +151,18 @@ impl Placer<'_> {
     }
 }
 
+/// What a pure node does, and its arguments, as one number that is quick to hash.
+fn key(node: &Node) -> u128 {
+    let work = match node.kind {
+        Kind::Compute(Func { op, ty, to, is_guard }) => {
+            u32::from_le_bytes([op as u8, ty as u8, to as u8, is_guard.into()])
+        }
+        _ => u32::MAX,
+    };
+    const { assert!(Op::ALL.len() <= 256) };
+    node.args.iter().zip([32, 64, 96]).fold(work.into(), |key, (&arg, shift)| key | u128::from(arg) << shift)
+}
+
 /// Returns how many times each value is still read.
 fn drop_unused(graph: &mut Graph) -> Vec<u32> {
     let mut uses = vec![0; graph.values.len()];
@@ -161,21 +171,21 @@ fn drop_unused(graph: &mut Graph) -> Vec<u32> {
             block.nodes.iter().flat_map(|node| node.args.iter().copied()).chain(block.exit.condition());
         read.for_each(|value| uses[value as usize] += 1);
     }
+    let is_idle = |node: &Node| {
+        node.is_pure() || matches!(node.kind, Kind::Source(_) | Kind::Assign { .. } | Kind::Birth(_))
+    };
     for block in graph.blocks.iter_mut().rev() {
-        block.nodes.reverse();
-        block.nodes.retain_mut(|node| {
-            if node.outs.iter().any(|&out| uses[out as usize] > 0) {
-                return true;
+        for node in block.nodes.iter_mut().rev() {
+            if node.outs.iter().all(|&out| uses[out as usize] == 0) {
+                if is_idle(node) {
+                    node.args.iter().for_each(|&arg| uses[arg as usize] -= 1);
+                }
+                if is_idle(node) || matches!(node.kind, Kind::Access { .. }) {
+                    node.outs.clear();
+                }
             }
-            if matches!(node.kind, Kind::Access { .. }) {
-                node.outs.clear();
-            }
-            let is_idle =
-                node.is_pure() || matches!(node.kind, Kind::Source(_) | Kind::Assign { .. } | Kind::Birth(_));
-            node.args.iter().for_each(|&arg| uses[arg as usize] -= u32::from(is_idle));
-            !is_idle
-        });
-        block.nodes.reverse();
+        }
+        block.nodes.retain(|node| !(node.outs.is_empty() && is_idle(node)));
     }
     uses
 }
@@ -185,6 +195,9 @@ fn compute_in_place(graph: &mut Graph, uses: &[u32]) {
     // By value: the block and position of the last node that read or wrote it.
     let mut touched = vec![(PROLOGUE, 0); graph.values.len()];
     for block in PROLOGUE + 1..graph.blocks.len() {
+        if !graph.blocks[block].nodes.iter().any(|node| matches!(node.kind, Kind::Assign { .. })) {
+            continue;
+        }
         let mut kept: Vec<Node> = Vec::with_capacity(graph.blocks[block].nodes.len());
         for node in take(&mut graph.blocks[block].nodes) {
             if let (&Kind::Assign { control }, &[value], &[cell]) = (&node.kind, &*node.args, &*node.outs) {

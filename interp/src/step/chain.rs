@@ -204,10 +204,10 @@ fn float<S: Simd>(bits: u32x16<S>) -> f32x16<S> {
 impl<S: Simd, const N: usize> Tile<S, N> {
     #[inline(always)]
     fn apply(&mut self, link: &Link, m: &mut Machine<'_>) {
-        // A closure that is not inlined would be compiled without this SIMD level.
+        // An optimiser inlines each arm's function. Without one, their frames would add up to megabytes of stack.
         macro_rules! by {
             ($method:ident, |$($name:pat_param),*| $body:expr) => {
-                self.$method(link, m, #[inline(always)] |$($name),*| $body)
+                self.simd.vectorize(#[inline(always)] || self.$method(link, m, #[inline(always)] |$($name),*| $body))
             };
         }
         let nan = u32x16::splat(self.simd, canonical_nan::<f32>().to_raw() as u32);

@@ -6,7 +6,7 @@ use refcube_ir::{ConstantScalarValue, Op};
 
 use super::{Step, compute, spread, wide};
 use crate::SimdLevel;
-use crate::engine::{AXES, Class, Machine, Mask, Reg, Shape};
+use crate::engine::{Class, Machine, Mask, Reg, Shape};
 use crate::scalar::Func;
 
 /// `args[side]` is the affine one. Where lanes differ, it is spelled out in `scratch`.
@@ -51,8 +51,8 @@ pub fn guard(
 fn extremes(m: &Machine<'_>, affine: Reg, bias: u64, limit: u64) -> Option<(u64, u64)> {
     let (origin, steps) = m.registers.coefficients(affine);
     let (mut least, mut most) = (origin ^ bias, origin ^ bias);
-    for axis in 0..AXES {
-        let (step, last) = (steps[axis], m.geometry.dims[axis] as u64 - 1);
+    for (step, dim) in steps.into_iter().zip(m.geometry.dims) {
+        let last = dim as u64 - 1;
         match step > limit / 2 {
             true => least = least.checked_sub((limit - step + 1).checked_mul(last)?)?,
             false => most = most.checked_add(step.checked_mul(last)?)?,

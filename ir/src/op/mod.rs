@@ -80,7 +80,7 @@ impl Op {
     /// Whether the op claims this trait.
     #[inline]
     pub fn has(self, wanted: Trait) -> bool {
-        self.info().traits.iter().any(|group| group.iter().any(|claimed| *claimed == wanted))
+        self.info().traits.iter().any(|group| group.contains(&wanted))
     }
 
     /// Whether this is `for`, `while` or `loop`.

@@ -77,7 +77,9 @@ impl DeviceInfo {
         self.ops.iter().for_each(|&op| has_op[op as usize] = true);
         let lacks =
             |what: &dyn core::fmt::Display| Error::unsupported(format!("{} lacks `{what}`", self.name));
-        let is_missing = |ty: &Type| !self.types.contains(&ty.elem()) || !self.capabilities.has_shape_of(*ty);
+        let types = self.types.iter().fold(0u32, |all, &elem| all | 1 << elem as u32);
+        let is_missing =
+            |ty: &Type| types >> ty.elem() as u32 & 1 == 0 || !self.capabilities.has_shape_of(*ty);
         let missing = kernel.body.arguments.iter().map(|param| param.ty).find(is_missing);
         let (mut refusal, mut shared) =
             (missing.map(|ty| lacks(&ty).at(&kernel.module().sources, kernel.location)), 0u64);

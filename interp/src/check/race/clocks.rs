@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 use core::ops::Range;
 
 use super::cells::Record;
-use super::knowledge::{Fact, Fences, Who};
+use super::knowledge::{Fact, Fences, Site, Who};
 use crate::engine::{Geometry, Mask, ones};
 use crate::features;
 use crate::program::Tables;
@@ -137,19 +137,11 @@ impl Clocks {
         });
     }
 
-    /// `location` is a region and an address.
-    pub fn atomic(
-        &mut self,
-        location: (usize, usize),
-        is_global: bool,
-        unit: usize,
-        reads: bool,
-        writes: bool,
-    ) {
+    pub fn atomic(&mut self, site: Site, unit: usize, reads: bool, writes: bool) {
         if features::ATOMICS
             && let Some(fences) = &mut self.fences
         {
-            fences.atomic(location, is_global, unit, reads, writes, (self.cube, self.now));
+            fences.atomic(site, unit, reads, writes, (self.cube, self.now));
         }
     }
 

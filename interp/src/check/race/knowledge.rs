@@ -14,6 +14,14 @@ use crate::room::{Room, block};
 
 /// A cube's turn and a time in it.
 pub type Stamp = (u64, u64);
+/// Where an atomic lies.
+#[derive(Clone, Copy)]
+pub struct Site {
+    pub region: usize,
+    pub address: usize,
+    pub is_global: bool,
+}
+
 /// A set of facts: a position in the graph.
 pub type Known = usize;
 
@@ -156,18 +164,15 @@ impl Fences {
     /// A read-modify-write continues a chain of releases; a plain atomic store starts a new one.
     pub fn atomic(
         &mut self,
-        location: (usize, usize),
-        is_global: bool,
+        Site { region, address, is_global }: Site,
         unit: usize,
         reads: bool,
         writes: bool,
         stamp: Stamp,
     ) {
-        let found = if reads {
-            self.locations[usize::from(is_global)].get(&location).copied().unwrap_or(NOTHING)
-        } else {
-            NOTHING
-        };
+        let (space, location) = (usize::from(is_global), (region, address));
+        let found =
+            if reads { self.locations[space].get(&location).copied().unwrap_or(NOTHING) } else { NOTHING };
         if found != NOTHING && found != self.units[unit].last_found {
             self.units[unit].pending = self.join(self.units[unit].pending, found, stamp);
             (self.units[unit].last_found, self.is_dirty) = (found, true);
@@ -175,9 +180,9 @@ impl Fences {
         if writes {
             let released = self.released(unit, stamp);
             match self.join(found, released, stamp) {
-                NOTHING => self.locations[usize::from(is_global)].remove(&location),
-                _ if !self.room.grants(|| self.locations[usize::from(is_global)].try_reserve(1)) => None,
-                known => self.locations[usize::from(is_global)].insert(location, known),
+                NOTHING => self.locations[space].remove(&location),
+                _ if !self.room.grants(|| self.locations[space].try_reserve(1)) => None,
+                known => self.locations[space].insert(location, known),
             };
         }
     }

@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 
 use self::cells::{Cells, Record};
 use self::clocks::Clocks;
+pub use self::knowledge::Site;
 use self::ledger::Ledger;
 use crate::engine::{Geometry, Memory, Region};
 use crate::program::{Access, AccessKind, Space, Tables};

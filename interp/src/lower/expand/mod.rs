@@ -10,6 +10,7 @@ mod probe;
 mod sources;
 mod values;
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use hashbrown::HashMap;
@@ -35,7 +36,7 @@ pub fn expand(module: &Module, kernel: &Kernel, settings: Settings) -> (Graph, T
         graph,
         tables: Tables { location: kernel.location, ..Tables::default() },
         values: HashMap::with_capacity(kernel.names.len()),
-        places: HashMap::with_capacity(2 * kernel.body.arguments.len()),
+        places: HashMap::with_capacity(kernel.body.arguments.len() + kernel.names.len() / 8),
         sources: HashMap::with_capacity(kernel.names.len()),
         builtins: [None; _],
         hidden: HashMap::new(),
@@ -86,13 +87,7 @@ struct Expander<'a> {
 
 impl Expander<'_> {
     fn push(&mut self, kind: Kind, args: &[Val], outs: &[Val]) {
-        let node = Node {
-            kind,
-            args: Vals::from_slice(args),
-            outs: Vals::from_slice(outs),
-            location: self.location,
-        };
-        self.graph.blocks[self.open.block].nodes.push(node);
+        self.graph.blocks[self.open.block].nodes.push(Node::new(kind, args, outs, self.location));
     }
 
     /// A new value that is uniform if all of `inputs` are, and at least of shape `least`.
@@ -153,7 +148,7 @@ impl Expander<'_> {
                     let args = self.read_all(operands);
                     self.tables.has_printf = true;
                     self.push(
-                        Kind::Printf(pieces, operands.iter().map(|it| it.ty.elem()).collect()),
+                        Kind::Printf(Box::new((pieces, operands.iter().map(|it| it.ty.elem()).collect()))),
                         &args,
                         &[],
                     );

@@ -4,7 +4,7 @@ use refcube_ir::{Builtin, ElemType, Op};
 
 use super::Expander;
 use crate::engine::{Class, Shape};
-use crate::lower::graph::{Kind, Node, Source, Val, Vals};
+use crate::lower::graph::{Kind, Node, Source, Val};
 use crate::program::{ENTRY, PROLOGUE};
 
 impl Expander<'_> {
@@ -23,13 +23,7 @@ impl Expander<'_> {
         if let Source::Constant(bits) = source {
             self.graph.values[value as usize].constant = Some(bits);
         }
-        let (args, outs) = (Vals::new(), Vals::from_slice(&[value]));
-        self.graph.blocks[block].nodes.push(Node {
-            kind: Kind::Source(source),
-            args,
-            outs,
-            location: self.location,
-        });
+        self.graph.blocks[block].nodes.push(Node::new(Kind::Source(source), &[], &[value], self.location));
         self.sources.insert((source, class.size), value);
         value
     }
