@@ -9,7 +9,7 @@ use alloc::vec::Vec;
 use hashbrown::HashMap;
 
 use super::graph::{Graph, Kind, Val};
-use crate::engine::{ACTIVE, Class, Reg};
+use crate::engine::{ACTIVE, Class, Reg, Regs};
 
 pub struct Allocation {
     by_value: Vec<Reg>,
@@ -20,6 +20,13 @@ pub struct Allocation {
 impl Allocation {
     pub fn of(&self, value: Val) -> Reg {
         self.by_value[value as usize]
+    }
+
+    #[inline]
+    pub fn of_each(&self, values: &[Val]) -> Regs {
+        let mut registers = Regs::new();
+        values.iter().for_each(|&value| registers.push(self.of(value)));
+        registers
     }
 
     fn fresh(&mut self, class: Class) -> Reg {
@@ -39,14 +46,20 @@ impl Allocation {
 
 pub fn allocate(graph: &Graph, reuses: bool) -> Allocation {
     let spans = spans(graph);
+    let last = spans.iter().flatten().fold(0, |last, span| span.1.max(last));
     let moments = |pick: fn((usize, usize)) -> usize| {
-        let mut all: Vec<u64> = spans
-            .iter()
-            .zip(0..)
-            .filter_map(|(span, value)| Some((pick((*span)?) as u64) << 32 | value))
-            .collect();
-        all.sort_unstable();
-        all.into_iter().map(|both| (both >> 32, both as Val))
+        // Moments are dense, so they are sorted by counting.
+        let all =
+            || spans.iter().zip(0..).filter_map(|(span, value): (_, Val)| Some((pick((*span)?), value)));
+        let mut places = vec![0u32; last + 2];
+        all().for_each(|(moment, _)| places[moment + 1] += 1);
+        (0..=last).for_each(|moment| places[moment + 1] += places[moment]);
+        let mut sorted = vec![(0, 0); places[last + 1] as usize];
+        for (moment, value) in all() {
+            sorted[places[moment] as usize] = (moment as u32, value);
+            places[moment] += 1;
+        }
+        sorted.into_iter()
     };
     let mut allocation = Allocation {
         by_value: vec![ACTIVE; spans.len()],

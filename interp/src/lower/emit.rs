@@ -54,7 +54,7 @@ impl Emitter<'_> {
     fn push(&mut self, step: Box<dyn Step>, rule: Rule, args: &[Reg], outs: &[Reg]) {
         self.steps.push(step);
         if self.settings.has_checks {
-            self.flows.push(Flow { rule, args: args.into(), outs: outs.into() });
+            self.flows.push(Flow { rule, args: Regs::from_slice(args), outs: Regs::from_slice(outs) });
         }
     }
 
@@ -94,8 +94,7 @@ impl Emitter<'_> {
     fn node(&mut self, Node { kind, args, outs, location, .. }: Node) {
         let may_lend =
             outs.first().zip(self.chains.as_ref()).is_some_and(|(&out, chains)| chains.is_lent(out));
-        let [args, outs]: [Regs; 2] =
-            [&args, &outs].map(|values| values.iter().map(|&it| self.registers.of(it)).collect());
+        let (args, outs) = (self.registers.of_each(&args), self.registers.of_each(&outs));
         let class = outs.first().map_or(Class::MASK, |out| self.registers.classes[out.0 as usize]);
         let copy = Func::new(Op::Copy, class.bits_type(), class.bits_type());
         let level = self.settings.level;
