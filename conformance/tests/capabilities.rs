@@ -151,3 +151,19 @@ fn printed_text_is_compared_unless_an_inexact_value_reaches_it() {
         assert_eq!(reference.compare(&reference.values, "other").is_mismatch(), is_compared);
     }
 }
+
+#[test]
+fn special_floats_are_left_out_only_where_that_is_declared() {
+    let text = "kernel k(x: &[f32], out: &mut [u32]) { out[UNIT_POS] =
+        reinterpret<u32>(x[UNIT_POS] * 0.0 + x[UNIT_POS] * 3e38); }
+        launch k(cube_dim = 3) { x = [1, 2, inf]; out = zeros(3); }";
+    let program = refcube_conformance::Program::parse(text).unwrap();
+    for (assumes_finite, keeps_nan_bits, compared) in [(false, true, 3), (false, false, 2), (true, true, 1)] {
+        let capabilities = Capabilities { assumes_finite, keeps_nan_bits, ..Capabilities::default() };
+        let (values, terms) = (program.values().unwrap(), Terms::default());
+        let reference =
+            Reference::new(Options::default(), program.kernel(), &values, &[&capabilities], terms).unwrap();
+        // The three inputs count too.
+        assert_eq!(reference.compare(&reference.values, "").compared, 3 + compared);
+    }
+}

@@ -17,6 +17,7 @@ fn modest_device() -> DeviceInfo {
     use ElemType::*;
     let capabilities = Capabilities {
         widest_vector: 2,
+        missing: vec![(Op::Min, I32), (Op::AtomicAdd, F32)],
         has_packed_types: false,
         has_divergent_plane_ops: false,
         has_partial_planes: false,

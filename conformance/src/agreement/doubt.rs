@@ -18,7 +18,7 @@ use super::usage::Contention;
 pub enum Doubt {
     /// Within the ulps that a backend declares for one op.
     Bounded,
-    /// From order, contraction, flushing or another matrix model.
+    /// From order, contraction, special values or another matrix model.
     Unbounded,
 }
 
@@ -30,6 +30,26 @@ struct Marker<'a> {
     out: Vec<Instruction>,
     location: Location,
     count: usize,
+}
+
+/// The floats that an op may treat otherwise than the reference does.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Specials {
+    subnormals: bool,
+    infinities: bool,
+    nans: bool,
+}
+
+impl Specials {
+    fn of(op: Op, elem: ElemType, backends: &[&Capabilities]) -> Self {
+        let any = |test: fn(&Capabilities) -> bool| backends.iter().any(|it| test(it));
+        let infinities = computes(op) && any(|it| it.assumes_finite);
+        Self {
+            subnormals: computes(op) && any(|it| it.flushes_subnormals),
+            infinities,
+            nans: infinities || op == Op::Reinterpret && elem.is_float() && any(|it| !it.keeps_nan_bits),
+        }
+    }
 }
 
 impl Doubt {
@@ -56,10 +76,15 @@ impl Doubt {
         let (any, mut has_product) =
             (|test: &dyn Fn(&Capabilities) -> bool| backends.iter().any(|it| test(it)), false);
         kernel.body.walk(&mut |it| has_product |= it.op == Op::Mul && it.results[0].ty.elem().is_float());
-        let mut is_free = contended.is_empty() && !any(&|it| it.flushes_subnormals);
+        let specials = |op, elem| match self {
+            Self::Bounded => Specials::default(),
+            Self::Unbounded => Specials::of(op, elem, backends),
+        };
+        let mut is_free = contended.is_empty();
         kernel.body.walk(&mut |Instruction { op, operands, .. }| {
             is_free &= !operands.first().is_some_and(|first| {
-                any(&|it| Self::of(*op, first.ty.elem(), it, has_product) == Some(self))
+                specials(*op, first.ty.elem()) != Specials::default()
+                    || any(&|it| Self::of(*op, first.ty.elem(), it, has_product) == Some(self))
             });
         });
         if is_free {
@@ -91,8 +116,7 @@ impl Doubt {
                 {
                     instruction.operands[2] = marker.doubt(instruction.operands[2], None);
                 }
-                let may_flush = self == Self::Unbounded && computes(op) && any(&|it| it.flushes_subnormals);
-                marker.rewrite(instruction, is_inexact, may_flush);
+                marker.rewrite(instruction, is_inexact, specials(op, elem));
             }
             region.body = std::mem::take(&mut marker.out);
         });
@@ -163,12 +187,23 @@ impl Marker<'_> {
         self.emit(Op::Select, &[choice, value, value], value.ty)
     }
 
-    /// `value`, undefined where it is a subnormal float. The least normal counts too: it may be one rounded up.
-    fn doubt_subnormal(&mut self, value: Variable) -> Variable {
-        let (ty, elem) = (value.ty, value.ty.elem());
-        if !elem.is_float() || ty.storage().packing_factor() > 1 || !value.is_value() {
+    /// `value`, undefined where it is one of `specials`.
+    fn doubt_special(&mut self, mut value: Variable, specials: Specials) -> Variable {
+        if !value.ty.elem().is_float() || value.ty.storage().packing_factor() > 1 || !value.is_value() {
             return value;
         }
+        for (is_doubted, test) in [(specials.infinities, Op::IsInfinite), (specials.nans, Op::IsNan)] {
+            if is_doubted {
+                let holds = self.emit(test, &[value], Type::vector(ElemType::Bool, value.ty.width()));
+                value = self.doubt(value, Some(holds));
+            }
+        }
+        if specials.subnormals { self.doubt_subnormal(value) } else { value }
+    }
+
+    /// The least normal counts too: it may be a subnormal rounded up.
+    fn doubt_subnormal(&mut self, value: Variable) -> Variable {
+        let (ty, elem) = (value.ty, value.ty.elem());
         let least_normal = elem.format().map_or(f64::MIN_POSITIVE, |format| 2f64.powi(format.least_exponent));
         let [zero, least_normal] = [0.0, least_normal]
             .map(|it| self.emit(Op::Splat, &[ConstantScalarValue::from_f64(elem, it).into()], ty));
@@ -181,12 +216,13 @@ impl Marker<'_> {
         self.doubt(value, Some(is_subnormal))
     }
 
-    fn rewrite(&mut self, mut instruction: Instruction, is_inexact: bool, may_flush: bool) {
+    fn rewrite(&mut self, mut instruction: Instruction, is_inexact: bool, specials: Specials) {
+        let has_specials = specials != Specials::default();
         let is_float = instruction.operands.iter().any(|operand| operand.ty.elem().is_float());
-        // Nothing here looks inside a matrix, or at the memory that an atomic changes, so flushing puts all in doubt.
+        // Nothing here looks inside a matrix, or at the memory that an atomic changes, so all is in doubt there.
         let changed = instruction.results.first().or(instruction.operands.first()).copied();
         if let Some(matrix) =
-            changed.filter(|it| it.matrix().is_some() && (is_inexact || (may_flush && is_float)))
+            changed.filter(|it| it.matrix().is_some() && (is_inexact || (has_specials && is_float)))
         {
             self.out.push(instruction);
             let element = self.doubt(ConstantScalarValue { elem: matrix.ty.elem(), bits: 0 }.into(), None);
@@ -197,20 +233,23 @@ impl Marker<'_> {
                 self.location,
             ));
         }
-        if may_flush && is_float && instruction.op.info().effect == Effect::Write {
+        if has_specials && is_float && instruction.op.info().effect == Effect::Write {
             instruction.operands[2] = self.doubt(instruction.operands[2], None);
-        } else if may_flush {
-            instruction.operands.iter_mut().for_each(|operand| *operand = self.doubt_subnormal(*operand));
+        } else if has_specials {
+            instruction
+                .operands
+                .iter_mut()
+                .for_each(|operand| *operand = self.doubt_special(*operand, specials));
         }
         let Some(&result) =
-            instruction.results.first().filter(|it| it.is_value() && (is_inexact || may_flush))
+            instruction.results.first().filter(|it| it.is_value() && (is_inexact || has_specials))
         else {
             return self.out.push(instruction);
         };
         let exact = self.fresh(result.ty);
         instruction.results[0] = exact;
         self.out.push(instruction);
-        let marked = if is_inexact { self.doubt(exact, None) } else { self.doubt_subnormal(exact) };
+        let marked = if is_inexact { self.doubt(exact, None) } else { self.doubt_special(exact, specials) };
         self.out.push(Instruction::new(Op::Copy, vec![marked], vec![result], self.location));
     }
 }

@@ -69,7 +69,11 @@ impl Profile {
         elems.retain(|&elem| !excluded.contains(&Exclusion::Type(elem)));
         let types_of = |&op: &Op| {
             let has_op = device.ops.contains(&op) && !excluded.contains(&Exclusion::Op(op));
-            let kept = elems.iter().filter(|&&elem| has_op && !excluded.contains(&Exclusion::OpAt(op, elem)));
+            let is_out = |elem| {
+                excluded.contains(&Exclusion::OpAt(op, elem))
+                    || device.capabilities.missing.contains(&(op, elem))
+            };
+            let kept = elems.iter().filter(|&&elem| has_op && !is_out(elem));
             kept.fold(0, |bits, &elem| bits | bit(elem))
         };
         let types_of: Vec<u32> = Op::ALL.iter().map(types_of).collect();

@@ -12,6 +12,10 @@ use crate::{ElemType, Instruction, Op, Type, limits};
 pub struct Capabilities {
     /// The most elements in a vector.
     pub widest_vector: u32,
+    /// Whether a vector's width may be other than a power of two.
+    pub has_uneven_vectors: bool,
+    /// The ops that it lacks where an operand or result has a certain element type.
+    pub missing: Vec<(Op, ElemType)>,
     /// Whether it has packed types.
     pub has_packed_types: bool,
     /// The products that `matrix_mma` takes; all if absent.
@@ -32,6 +36,10 @@ pub struct Capabilities {
     pub contracts: bool,
     /// Whether arithmetic may take or give zero for a subnormal.
     pub flushes_subnormals: bool,
+    /// Whether arithmetic may give anything where it takes or gives an infinity or a NaN.
+    pub assumes_finite: bool,
+    /// Whether `reinterpret` finds the reference's bits in a NaN.
+    pub keeps_nan_bits: bool,
     /// The ops that are not exact. Any other is.
     pub ulp_bounds: Vec<UlpBound>,
     /// Whether it finds faults itself, and so can safely be given kernels that have them.
@@ -60,6 +68,8 @@ impl Capabilities {
     /// Those of the interpreter.
     pub const REFERENCE: Self = Self {
         widest_vector: limits::VECTOR_WIDTH,
+        has_uneven_vectors: true,
+        missing: Vec::new(),
         has_packed_types: true,
         matrix_products: None,
         has_divergent_plane_ops: true,
@@ -70,6 +80,8 @@ impl Capabilities {
         has_hopper_matrices: true,
         contracts: false,
         flushes_subnormals: false,
+        assumes_finite: false,
+        keeps_nan_bits: true,
         ulp_bounds: Vec::new(),
         reports_findings: true,
     };
@@ -81,7 +93,9 @@ impl Capabilities {
 
     /// Whether it has vectors as wide as `ty`, and packed types if that is one.
     pub fn has_shape_of(&self, ty: Type) -> bool {
-        ty.width() <= self.widest_vector && (self.has_packed_types || ty.storage().packing_factor() == 1)
+        ty.width() <= self.widest_vector
+            && (self.has_uneven_vectors || ty.width().is_power_of_two())
+            && (self.has_packed_types || ty.storage().packing_factor() == 1)
     }
 
     pub(super) fn has_product_of(&self, Instruction { op, operands, .. }: &Instruction) -> bool {

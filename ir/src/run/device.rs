@@ -84,6 +84,10 @@ impl DeviceInfo {
         kernel.body.walk(&mut |instruction| {
             let variables = || instruction.operands.iter().chain(&instruction.results);
             let mut error = variables().map(|it| it.ty).find(is_missing).map(|ty| lacks(&ty));
+            let mut uses = variables().map(|it| (instruction.op, it.ty.elem()));
+            if let Some((op, elem)) = uses.find(|it| self.capabilities.missing.contains(it)) {
+                error = error.or(Some(lacks(&format_args!("{op}.{elem}"))));
+            }
             if !has_op[instruction.op as usize] || !self.capabilities.has_product_of(instruction) {
                 error = Some(lacks(&instruction.op));
             }
