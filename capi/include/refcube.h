@@ -83,6 +83,8 @@ typedef struct refcube_source {
   uint64_t device;
   // The ops that each cube may run; 10^9 if 0.
   uint64_t fuel;
+  // The most threads that one run uses; one for each core if 0.
+  size_t threads;
   // Keeps only the checks that safety and termination need.
   bool checks_only_bounds;
 } refcube_source;

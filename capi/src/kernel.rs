@@ -1,6 +1,7 @@
 //! Loads a kernel from any of its forms.
 
 use std::ffi::c_char;
+use std::num::NonZeroUsize;
 
 use refcube_interp::{Checks, Options, PreparedKernel};
 use refcube_ir::{Document, Error, Interface, Module};
@@ -31,6 +32,8 @@ pub struct Source {
     pub device: u64,
     /// The ops that each cube may run; 10^9 if 0.
     pub fuel: u64,
+    /// The most threads that one run uses; one for each core if 0.
+    pub threads: usize,
     /// Keeps only the checks that safety and termination need.
     pub checks_only_bounds: bool,
 }
@@ -70,6 +73,7 @@ impl Kernel {
         let options = Options {
             checks: if source.checks_only_bounds { Checks::Bounds } else { Checks::All },
             fuel: if source.fuel == 0 { Options::DEFAULT_FUEL } else { source.fuel },
+            threads: NonZeroUsize::new(source.threads),
             ..Options::default()
         };
         Ok(Self {

@@ -13,7 +13,7 @@ use crate::scalar::Func;
 /// Why a value is undefined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
-    /// A variable or matrix that nothing was assigned to, or the op `undefined`.
+    /// A variable that nothing was assigned to, or the op `undefined`.
     Declared,
     Unwritten {
         array: usize,

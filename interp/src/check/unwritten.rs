@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use refcube_ir::BitSet;
 
 use super::Origin;
-use crate::room::{IS_GUARDED, Room, block};
+use crate::room::{Room, block};
 
 #[derive(Clone, Default)]
 pub struct Unwritten {
@@ -65,10 +65,7 @@ impl Unwritten {
 
     pub fn set(&mut self, range: Range<usize>, origin: Option<Origin>) {
         let Some(origin) = origin else { return self.define(range) };
-        // They come by the hundred, as when a matrix is declared.
-        let expected = if IS_GUARDED || !self.origins.is_empty() { range.len() } else { 1024 };
-        if self.room.grants(|| self.origins.try_reserve(expected)) {
-            self.origins.reserve(expected);
+        if self.room.grants(|| self.origins.try_reserve(range.len())) {
             range.clone().for_each(|address| _ = self.origins.insert(address, origin));
             self.insert(range);
         }

@@ -85,7 +85,7 @@ pub enum Kind {
     },
     /// Its argument times this is the most fuel that a loop can use. It must move to the prologue.
     Budget(u64),
-    /// Makes a local array unwritten.
+    /// Makes a local array or a matrix unwritten.
     Reset(usize),
     Plane(Op, ElemType),
     /// `fence` or `sync_plane`, for the race checker.

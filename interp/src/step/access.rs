@@ -9,7 +9,7 @@ use refcube_ir::{ConstantScalarValue, Op};
 use super::rows::{self, read, write};
 use super::{Footprint, Step, Target, atomic, items, step, vectors, wide};
 use crate::engine::{Lanes, Machine, Mask, Reg, Regs, Shape};
-use crate::program::{Access, AccessKind};
+use crate::program::{Access, AccessKind, Space};
 use crate::scalar::{BLOCK, Lane, with_bits};
 use crate::{SimdLevel, features};
 
@@ -184,13 +184,20 @@ fn record(m: &mut Machine<'_>, target: &Target, reached: Option<&Mask>) {
     }
 }
 
-/// Makes the active lanes' copies of a local array unwritten.
+/// Makes the active lanes' copies of a local array unwritten, or their planes' copies of a matrix.
 pub fn reset(array: usize) -> Box<dyn Step> {
     step(move |m| {
         let (view, declared) = (m.memory.views[array], &m.program.tables.arrays[array]);
         let (region, has_checks) = (&mut m.memory.regions[view.region], m.program.has_checks());
         if m.active.mask == m.everyone {
             return region.forget(declared.fill, has_checks);
+        }
+        if matches!(declared.space, Space::Fragment) {
+            let size = declared.length * declared.item_size;
+            let starts =
+                m.geometry.planes(m.active.mask).map(|(lanes, _)| lanes.start / m.geometry.plane_dim * size);
+            return starts
+                .for_each(|start| region.forget_range(start..start + size, declared.fill, has_checks));
         }
         m.active.mask.for_each_run(m.active.span.clone(), |run| {
             for piece in (0..view.size).step_by(view.lane_stride.max(1)) {

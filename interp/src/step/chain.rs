@@ -201,6 +201,20 @@ fn float<S: Simd>(bits: u32x16<S>) -> f32x16<S> {
     bits.bitcast()
 }
 
+#[inline(always)]
+fn fma<S: Simd>(a: f32x16<S>, b: f32x16<S>, c: f32x16<S>) -> f32x16<S> {
+    /// Without the instruction it is long, and every level that lacks it is its target's baseline.
+    #[inline(never)]
+    fn emulated<S: Simd>(a: f32x16<S>, b: f32x16<S>, c: f32x16<S>) -> f32x16<S> {
+        a.mul_add_precise(b, c)
+    }
+    if const { S::u32s::LEN >= 8 || cfg!(target_arch = "aarch64") } {
+        a.mul_add_precise(b, c)
+    } else {
+        emulated(a, b, c)
+    }
+}
+
 impl<S: Simd, const N: usize> Tile<S, N> {
     #[inline(always)]
     fn apply(&mut self, link: &Link, m: &mut Machine<'_>) {
@@ -241,8 +255,8 @@ impl<S: Simd, const N: usize> Tile<S, N> {
             Action::SubFromFloat => by!(binary, |a, x| (float(x) - float(a)).to_bits()),
             Action::MulFloat => by!(binary, |a, x| (float(a) * float(x)).to_bits()),
             Action::DivFloat => by!(binary, |a, x| (float(a) / float(x)).to_bits()),
-            Action::FmaFactor => by!(ternary, |a, x, y| a.mul_add_precise(x, y)),
-            Action::FmaAddend => by!(ternary, |a, x, y| x.mul_add_precise(y, a)),
+            Action::FmaFactor => by!(ternary, |a, x, y| fma(a, x, y)),
+            Action::FmaAddend => by!(ternary, |a, x, y| fma(x, y, a)),
             Action::Eq => by!(compare, |a, x| a.simd_eq(x)),
             Action::Ne => by!(compare, |a, x| a.simd_ne(x)),
             Action::LtUnsigned => by!(compare, |a, x| a.simd_lt(x)),

@@ -24,7 +24,11 @@ impl Expander<'_> {
         let Instruction { op, operands, results, .. } = instruction;
         let mat = operands.iter().chain(results).find_map(Variable::matrix).expect("the caller saw one");
         self.gather_plane();
-        if self.settings.has_checks && *op != Op::Matrix {
+        if *op == Op::Matrix {
+            let array = self.place(&results[0]).array;
+            return self.push(Kind::Reset(array), &[], &[]);
+        }
+        if self.settings.has_checks {
             let scalars: Vals =
                 operands.iter().filter(|it| it.is_value()).map(|it| self.read_one(it)).collect();
             self.push(Kind::Converged, &scalars, &[]);
@@ -53,7 +57,6 @@ impl Expander<'_> {
         let layout = if let Attribute::Layout(layout) = attribute { *layout } else { mat.layout };
         let target = results.first().unwrap_or_else(|| &operands[0]);
         let value = match op {
-            Op::Matrix => self.undefined(target.ty.elem()),
             Op::MatrixFill => self.read_one(&operands[1]),
             Op::MatrixLoad => {
                 let (array, index) =
