@@ -66,7 +66,7 @@ impl Unwritten {
     pub fn set(&mut self, range: Range<usize>, origin: Option<Origin>) {
         let Some(origin) = origin else { return self.define(range) };
         if self.room.grants(|| self.origins.try_reserve(range.len())) {
-            self.origins.extend(range.clone().map(|address| (address, origin)));
+            range.clone().for_each(|address| _ = self.origins.insert(address, origin));
             self.insert(range);
         }
     }

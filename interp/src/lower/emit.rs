@@ -54,7 +54,7 @@ impl Emitter<'_> {
     fn push(&mut self, step: Box<dyn Step>, rule: Rule, args: &[Reg], outs: &[Reg]) {
         self.steps.push(step);
         if self.settings.has_checks {
-            self.flows.push(Flow { rule, args: args.into(), outs: outs.into() });
+            self.flows.push(Flow { rule, args: Regs::from_slice(args), outs: Regs::from_slice(outs) });
         }
     }
 
@@ -62,7 +62,7 @@ impl Emitter<'_> {
         let mut nodes = nodes.into_iter();
         while let rest @ [first, ..] = nodes.as_slice() {
             let chain = self.chains.as_ref().filter(|_| features::SIMD).and_then(|chains| {
-                let length = Chains::length(self.graph, rest);
+                let length = Chains::length(rest);
                 let is_worthwhile =
                     length > 1 || first.args.iter().any(|&arg| length == 1 && chains.is_lent(arg));
                 is_worthwhile.then(|| (length, chains.links(self.graph, self.registers, &rest[..length])))
@@ -91,11 +91,10 @@ impl Emitter<'_> {
         );
     }
 
-    fn node(&mut self, Node { kind, args, outs, location }: Node) {
+    fn node(&mut self, Node { kind, args, outs, location, .. }: Node) {
         let may_lend =
             outs.first().zip(self.chains.as_ref()).is_some_and(|(&out, chains)| chains.is_lent(out));
-        let [args, outs]: [Regs; 2] =
-            [&args, &outs].map(|values| values.iter().map(|&it| self.registers.of(it)).collect());
+        let (args, outs) = (self.registers.of_each(&args), self.registers.of_each(&outs));
         let class = outs.first().map_or(Class::MASK, |out| self.registers.classes[out.0 as usize]);
         let copy = Func::new(Op::Copy, class.bits_type(), class.bits_type());
         let level = self.settings.level;
@@ -146,15 +145,16 @@ impl Emitter<'_> {
                 };
                 (step::access(&self.tables.accesses[id], op, target, values, &outs, level), Rule::Own)
             }
+            Kind::Budget(cost) => (step::budget(args[0], cost), Rule::Own),
             Kind::Reset(array) => (step::reset(array), Rule::Own),
             Kind::Plane(op, elem) => (self.plane(op, elem, &args, &outs, location), Rule::Own),
             Kind::Order(op) => (step::order(op), Rule::Own),
             Kind::Converged => (step::converged(args.clone(), location), Rule::Own),
             Kind::Mma(mat, arrays) => {
                 let origins = if self.settings.has_checks { room::block::<Origin>(mat.m.into()) } else { 0 };
-                (step::with_room(origins, step::mma(mat, *arrays, location)), Rule::Own)
+                (step::with_room(origins, step::mma(mat, *arrays, location, level)), Rule::Own)
             }
-            Kind::Printf(pieces, types) => (step::printf(pieces, types, args.clone()), Rule::Own),
+            Kind::Printf(format) => (step::printf(format.0, format.1, args.clone()), Rule::Own),
             Kind::Unreachable => (step::unreachable(location), Rule::Own),
             Kind::Probe(probe) => (step::probe(*probe, args.clone()), Rule::Own),
         };

@@ -7,9 +7,9 @@ use fearless_simd::Simd;
 use refcube_ir::{ConstantScalarValue, Op};
 
 use super::rows::{self, read, write};
-use super::{Footprint, Step, Target, atomic, items, step, wide};
+use super::{Footprint, Step, Target, atomic, items, step, vectors, wide};
 use crate::engine::{Lanes, Machine, Mask, Reg, Regs, Shape};
-use crate::program::{Access, AccessKind};
+use crate::program::{Access, AccessKind, Space};
 use crate::scalar::{BLOCK, Lane, with_bits};
 use crate::{SimdLevel, features};
 
@@ -52,6 +52,14 @@ fn load<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target, o
             #[inline(always)]
             || m.check_load(target, None, outs),
         );
+    }
+    if outs.len() > 1
+        && simd.vectorize(
+            #[inline(always)]
+            || vectors::transfer::<S, T, false>(simd, m, target, outs),
+        )
+    {
+        return;
     }
     let route = &mut m.routes[target.id];
     let mut bytes = m.memory.regions[route.view.region].bytes();
@@ -146,6 +154,9 @@ fn store<S: Simd, T: Lane + Pod + PartialEq>(simd: S, m: &mut Machine<'_>, targe
     if is_recorded {
         record(m, target, reached.as_ref());
     }
+    if values.len() > 1 && reached.is_none() && vectors::transfer::<S, T, true>(simd, m, target, values) {
+        return;
+    }
     let route = &m.routes[target.id];
     let mut bytes = m.memory.regions[route.view.region].bytes_mut();
     for &value in values {
@@ -173,13 +184,20 @@ fn record(m: &mut Machine<'_>, target: &Target, reached: Option<&Mask>) {
     }
 }
 
-/// Makes the active lanes' copies of a local array unwritten.
+/// Makes the active lanes' copies of a local array unwritten, or their planes' copies of a matrix.
 pub fn reset(array: usize) -> Box<dyn Step> {
     step(move |m| {
         let (view, declared) = (m.memory.views[array], &m.program.tables.arrays[array]);
         let (region, has_checks) = (&mut m.memory.regions[view.region], m.program.has_checks());
         if m.active.mask == m.everyone {
             return region.forget(declared.fill, has_checks);
+        }
+        if matches!(declared.space, Space::Fragment) {
+            let size = declared.length * declared.item_size;
+            let starts =
+                m.geometry.planes(m.active.mask).map(|(lanes, _)| lanes.start / m.geometry.plane_dim * size);
+            return starts
+                .for_each(|start| region.forget_range(start..start + size, declared.fill, has_checks));
         }
         m.active.mask.for_each_run(m.active.span.clone(), |run| {
             for piece in (0..view.size).step_by(view.lane_stride.max(1)) {

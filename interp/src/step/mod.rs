@@ -11,8 +11,10 @@ mod locate;
 mod matrix;
 mod output;
 mod plane;
+mod route;
 mod rows;
 mod source;
+mod vectors;
 mod whole_planes;
 
 use alloc::boxed::Box;
@@ -21,11 +23,12 @@ pub use access::{access, reset};
 pub use compute::divide_by_uniform;
 use fearless_simd::Simd;
 pub use guard::guard;
-pub use locate::{Footprint, Route, Target};
+pub use locate::{Footprint, Target};
 pub use matrix::{converged, mma};
 pub use output::{printf, probe};
 pub use plane::plane;
 use refcube_ir::{Location, Op};
+pub use route::Route;
 pub use source::{source, spread};
 pub use whole_planes::whole_planes;
 
@@ -98,6 +101,10 @@ pub fn with_room(bytes: usize, inner: Box<dyn Step>) -> Box<dyn Step> {
             inner.run(m);
         }
     })
+}
+
+pub fn budget(rounds: Reg, cost: u64) -> Box<dyn Step> {
+    step(move |m| m.most_fuel += f32::from_bits(m.registers.get(rounds, 0) as u32) * cost as f32)
 }
 
 pub fn order(op: Op) -> Box<dyn Step> {

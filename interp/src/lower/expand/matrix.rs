@@ -8,6 +8,7 @@ use refcube_ir::{Attribute, Builtin, Instruction, Matrix, MatrixLayout, Op, Vari
 
 use super::Expander;
 use crate::lower::graph::{Kind, Val, Vals};
+use crate::scalar::mma::COLUMNS;
 
 /// One element of the fragments of an op.
 #[derive(Clone, Copy)]
@@ -23,13 +24,20 @@ impl Expander<'_> {
         let Instruction { op, operands, results, .. } = instruction;
         let mat = operands.iter().chain(results).find_map(Variable::matrix).expect("the caller saw one");
         self.gather_plane();
-        if self.settings.has_checks && *op != Op::Matrix {
+        if *op == Op::Matrix {
+            let array = self.place(&results[0]).array;
+            return self.push(Kind::Reset(array), &[], &[]);
+        }
+        if self.settings.has_checks {
             let scalars: Vals =
                 operands.iter().filter(|it| it.is_value()).map(|it| self.read_one(it)).collect();
             self.push(Kind::Converged, &scalars, &[]);
         }
         if *op == Op::MatrixMma {
             let arrays = [0, 1, 2, 3].map(|at| (self.place(&operands[at]).array, operands[at].ty.elem()));
+            let [m, n, k] = [mat.m, mat.n, mat.k].map(usize::from);
+            self.tables.most_terms =
+                self.tables.most_terms.max(m * k.div_ceil(COLUMNS) + n.div_ceil(COLUMNS) * k);
             return self.push(Kind::Mma(mat, Box::new(arrays)), &[], &[]);
         }
         let [count, columns] =
@@ -49,7 +57,6 @@ impl Expander<'_> {
         let layout = if let Attribute::Layout(layout) = attribute { *layout } else { mat.layout };
         let target = results.first().unwrap_or_else(|| &operands[0]);
         let value = match op {
-            Op::Matrix => self.undefined(target.ty.elem()),
             Op::MatrixFill => self.read_one(&operands[1]),
             Op::MatrixLoad => {
                 let (array, index) =
