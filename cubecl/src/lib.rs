@@ -10,11 +10,13 @@
 //!     total[0] += UNIT_POS;
 //! }
 //!
+//! # fn main() {
 //! let client = RefcubeRuntime::client(&Default::default());
 //! let total = client.create_from_slice(u32::as_bytes(&[0]));
 //! let argument = unsafe { BufferArg::from_raw_parts(total.clone(), 1) };
 //! count::launch(&client, CubeCount::new_single(), CubeDim::new_1d(64), argument);
 //! assert!(client.read_one(total).unwrap_err().to_string().contains("error[race]"));
+//! # }
 //! ```
 //!
 //! That client takes its [`Settings`] from the environment, and [`Settings::client`] makes one with others.

@@ -112,3 +112,20 @@ fn inline_assembly_is_refused_by_name() {
     assembly::launch(&client, one(), CubeDim::new_single(), argument(&out));
     assert_fails(&client, out, &["Assembly`", "in `cube.asm`: inline assembly"]);
 }
+
+#[cube(launch, cluster_dim = CubeDim::new_1d(2))]
+fn clustered(out: &mut [u32]) {
+    out[CUBE_POS] = CUBE_POS_CLUSTER;
+}
+
+#[test]
+fn a_grid_must_be_whole_clusters() {
+    let client = client();
+    let [whole, ragged] = [4, 3].map(|cubes| {
+        let out = client.empty(16);
+        clustered::launch(&client, CubeCount::new_1d(cubes), CubeDim::new_single(), argument(&out));
+        out
+    });
+    assert_eq!(read(&client, whole), [0, 1, 0, 1]);
+    assert_fails(&client, ragged, &["do not make whole clusters"]);
+}
