@@ -74,12 +74,6 @@ impl Region<'_> {
         let bytes = &self.bytes()[address..];
         crate::scalar::with_bits!(size, T => num_traits::AsPrimitive::as_(bytemuck::pod_read_unaligned::<T>(&bytes[..size_of::<T>()])))
     }
-
-    #[cfg_attr(feature = "simd", inline(always))]
-    pub fn write(&mut self, address: usize, size: usize, bits: u64) {
-        let bytes = &mut self.bytes_mut()[address..];
-        crate::scalar::with_bits!(size, T => bytes[..size_of::<T>()].copy_from_slice(&(bits as T).to_ne_bytes()));
-    }
 }
 
 /// Also when a launch is dropped half-way.

@@ -4,9 +4,10 @@
 
 use core::ops::Range;
 
-use refcube_ir::{ConstantScalarValue, ElemType, Overflow, Rounding};
+use refcube_ir::{ConstantScalarValue, ElemType, Overflow};
 
 use super::float::Float;
+use super::halves::{widen_bf16, widen_f16};
 use crate::simd::one_block_at_a_time;
 
 /// The fraction bits that each term keeps once it is aligned to the largest.
@@ -29,30 +30,52 @@ pub struct Terms {
 impl Terms {
     #[inline(always)]
     pub fn new(elem: ElemType, bits: Bits) -> Self {
-        let mut values = [0.0; COLUMNS];
         let Some(format) = elem.format() else {
             return Self {
                 values: bits.map(|bits| ConstantScalarValue { elem, bits }.as_f64()),
                 ..Self::default()
             };
         };
-        let kept = if elem == ElemType::TF32 { !0x1fff } else { u32::MAX };
-        for at in 0..COLUMNS {
-            values[at] = format.widen(bits[at] as u32 & kept);
-        }
+        let values = match elem {
+            ElemType::F16 => each(
+                #[inline(always)]
+                |at| widen_f16(bits[at] as u16).into(),
+            ),
+            ElemType::BF16 => each(
+                #[inline(always)]
+                |at| widen_bf16(bits[at] as u16).into(),
+            ),
+            ElemType::F32 | ElemType::TF32 => {
+                let kept = if elem == ElemType::TF32 { !0x1fff } else { u32::MAX };
+                each(
+                    #[inline(always)]
+                    |at| f32::from_bits(bits[at] as u32 & kept).into(),
+                )
+            }
+            _ => each(|at| format.widen(bits[at] as u32)),
+        };
         Self::of(values, format.least_exponent)
     }
 
     #[inline(always)]
     fn of(values: [f64; COLUMNS], least_exponent: i32) -> Self {
-        let mut exponents = [0; COLUMNS];
-        for at in 0..COLUMNS {
-            let exponent = (values[at].abs().to_bits() >> 52) as i64 - 1023;
-            exponents[at] =
-                if values[at] == 0.0 { ZERO_EXPONENT } else { exponent.max(least_exponent.into()) };
-        }
-        Self { values, exponents }
+        // No element is subnormal in f64, so only a zero has a biased exponent of 0.
+        let exponent = |at: usize| match (values[at].abs().to_bits() >> 52) as i64 {
+            0 => ZERO_EXPONENT,
+            biased => (biased - 1023).max(least_exponent.into()),
+        };
+        Self { values, exponents: each(exponent) }
     }
+}
+
+/// As `array::from_fn`, but always inlined, so that it has its caller's SIMD level.
+#[inline(always)]
+fn each<T: Copy + Default>(f: impl Fn(usize) -> T) -> [T; COLUMNS] {
+    let mut all = [T::default(); COLUMNS];
+    for (at, one) in all.iter_mut().enumerate() {
+        *one = f(at);
+    }
+    all
 }
 
 /// The factors of one row of A, a few to each [`Terms`], and those of some columns of B, a row to each.
@@ -140,10 +163,6 @@ impl Factors<'_> {
 /// Adds some products to `c`. Every step is exact in f64 but for the truncation of each term, and the last rounding.
 #[inline(always)]
 fn block_sum(output: ElemType, ks: Range<usize>, product: impl Fn(usize) -> Terms, c: Bits) -> Bits {
-    let Some(mut format) = output.format() else { return c };
-    if output == ElemType::F32 {
-        format.rounding = Rounding::TowardZero;
-    }
     let c = Terms::new(output, c);
     let Terms { values: mut rough, exponents: mut largest } = c;
     for k in ks.clone() {
@@ -153,7 +172,7 @@ fn block_sum(output: ElemType, ks: Range<usize>, product: impl Fn(usize) -> Term
         }
         one_block_at_a_time();
     }
-    let (mut scales, mut sums, mut bits) = ([0.0; COLUMNS], [0.0; COLUMNS], [0; COLUMNS]);
+    let (mut scales, mut sums) = ([0.0; COLUMNS], [0.0; COLUMNS]);
     for at in 0..COLUMNS {
         scales[at] = f64::from_bits(((KEPT_BITS - largest[at].max(ZERO_EXPONENT / 2) + 1023) as u64) << 52);
         sums[at] = truncate(c.values[at] * scales[at]);
@@ -165,13 +184,37 @@ fn block_sum(output: ElemType, ks: Range<usize>, product: impl Fn(usize) -> Term
         }
         one_block_at_a_time();
     }
-    for at in 0..COLUMNS {
-        let code = format
-            .narrow(if rough[at].is_finite() { sums[at] / scales[at] } else { rough[at] }, Overflow::Special);
-        // Even a negative sum that underflows gives +0.
-        bits[at] = if format.widen(code) == 0.0 { 0 } else { code.into() };
-    }
-    bits
+    let exact = each(
+        #[inline(always)]
+        |at| sums[at] / scales[at],
+    );
+    let exact = each(
+        #[inline(always)]
+        |at| if rough[at].is_finite() { exact[at] } else { rough[at] },
+    );
+    let (codes, sign) = match output.format().filter(|_| output != ElemType::F32) {
+        Some(format) => (each(|at| format.narrow(exact[at], Overflow::Special)), 1 << 15),
+        None => (
+            each(
+                #[inline(always)]
+                |at| toward_zero(exact[at]),
+            ),
+            1 << 31,
+        ),
+    };
+    // Even a negative sum that underflows gives +0.
+    each(
+        #[inline(always)]
+        |at| if codes[at] == sign { 0 } else { codes[at].into() },
+    )
+}
+
+/// The bits of an f32. From 2^128 on it is infinite.
+#[inline(always)]
+fn toward_zero(value: f64) -> u32 {
+    const PAST_RANGE: f64 = 2.0 * (1u128 << 127) as f64;
+    let nearest = (value as f32).canonical();
+    nearest.to_bits() - u32::from((f64::from(nearest).abs() > value.abs()) & (value.abs() < PAST_RANGE))
 }
 
 /// Of a value below 2^51, in a form that vectorises.

@@ -6,13 +6,12 @@ use core::ops::Range;
 
 use refcube_ir::{ElemType, Location, Matrix};
 
-use super::rows::read;
 use super::{Step, step, wide};
 use crate::SimdLevel;
 use crate::check::{Cause, Origin};
 use crate::engine::{Machine, Mask, Regs, ones};
 use crate::scalar::mma::{Bits, COLUMNS, Factors, Terms};
-use crate::scalar::with_bits;
+use crate::scalar::{Lane, with_bits};
 
 pub fn converged(operands: Regs, location: Location) -> Box<dyn Step> {
     step(move |m| {
@@ -47,12 +46,25 @@ impl Fragment {
     /// The first few of `elements`, and zeros if there are fewer.
     #[inline(always)]
     fn get(self, m: &Machine<'_>, elements: Range<usize>) -> Bits {
-        let (bytes, mut bits) =
-            (&m.memory.regions[self.region].bytes()[self.address(elements.start)..], [0; COLUMNS]);
-        with_bits!(self.elem.size(), T => for (at, bits) in bits.iter_mut().enumerate().take(elements.len()) {
-            *bits = num_traits::AsPrimitive::as_(read::<T>(bytes, at * size_of::<T>()));
+        let bytes =
+            &m.memory.regions[self.region].bytes()[self.address(elements.start)..self.address(elements.end)];
+        let mut bits = [0; COLUMNS];
+        with_bits!(self.elem.size(), T => match bytes.as_chunks().0 {
+            // A literal count makes it one load.
+            all if all.len() >= COLUMNS => (0..COLUMNS).for_each(|at| bits[at] = T::from_ne_bytes(all[at]).to_raw()),
+            few => (0..few.len()).for_each(|at| bits[at] = T::from_ne_bytes(few[at]).to_raw()),
         });
         bits
+    }
+
+    /// Sets the first few of `elements`.
+    #[inline(always)]
+    fn set(self, m: &mut Machine<'_>, elements: Range<usize>, bits: Bits) {
+        let bytes = &mut m.memory.regions[self.region].bytes_mut()
+            [self.address(elements.start)..self.address(elements.end)];
+        with_bits!(self.elem.size(), T => for (element, &bits) in bytes.as_chunks_mut().0.iter_mut().zip(&bits) {
+            *element = T::from_raw(bits).to_ne_bytes();
+        });
     }
 
     fn origin(self, m: &Machine<'_>, element: usize, location: Location) -> Option<Origin> {
@@ -112,9 +124,7 @@ fn multiply(m: &mut Machine<'_>, [d, a, b, c]: [Fragment; 4], [rows, columns, de
         for (column, factors) in starts(columns).zip(right.chunks(depth)) {
             let elements = at * columns + column..(at + 1) * columns;
             let sums = Factors { row, columns: factors }.dot(a.elem, d.elem, c.get(m, elements.clone()));
-            for (element, bits) in elements.zip(sums) {
-                m.memory.regions[d.region].write(d.address(element), d.elem.size(), bits);
-            }
+            d.set(m, elements, sums);
         }
     }
     m.terms = terms;

@@ -30,7 +30,6 @@ pub enum Rounding {
     NearestEven,
     NearestAway,
     AwayFromZero,
-    TowardZero,
 }
 
 /// What a value past the largest float becomes.
@@ -126,7 +125,6 @@ impl FloatFormat {
             Rounding::NearestEven => half - 1 + (significand >> dropped & 1),
             Rounding::NearestAway => half,
             Rounding::AwayFromZero => 2 * half - 1,
-            Rounding::TowardZero => 0,
         };
         // The hidden bit adds the exponent's missing one, and a carry out of the fraction another.
         let rounded =
