@@ -22,6 +22,7 @@
 mod allocations;
 mod arguments;
 mod device;
+pub mod export;
 mod kernels;
 mod report;
 mod runtime;

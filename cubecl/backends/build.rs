@@ -1,0 +1,3 @@
+//! Cargo gives a build dependency its features only in a package that has a build script.
+
+fn main() {}

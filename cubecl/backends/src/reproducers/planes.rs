@@ -1,0 +1,29 @@
+//! Plane ops.
+
+use cubecl_core::ir::features::Plane;
+use cubecl_core::{self as cubecl, prelude::*};
+
+use super::case::Case;
+
+#[cube(launch)]
+fn divergent_plane_sum(x: &[u32], out: &mut [u32]) {
+    if UNIT_POS == 0 || UNIT_POS == 3 {
+        out[UNIT_POS as usize] = plane_sum(x[UNIT_POS as usize]);
+    }
+}
+
+#[cube(launch)]
+fn partial_plane_sum(x: &[u32], out: &mut [u32]) {
+    out[UNIT_POS as usize] = plane_sum(x[UNIT_POS as usize]);
+}
+
+pub fn cases() -> Vec<Case> {
+    let cases = [
+        Case::new("divergent_plane_sum", divergent_plane_sum::launch, &[1u32, 2, 4, 8], &[9u32, 0, 0, 9])
+            .units(32),
+        Case::new("partial_plane_sum", partial_plane_sum::launch, &[1u32, 2, 4], &[7u32; 3]).units(3),
+    ];
+    let may_diverge =
+        |_: &str, client: &Client| client.features().plane.contains(Plane::NonUniformControlFlow);
+    cases.map(|case| case.only_if(may_diverge, "it has no divergent plane ops")).into()
+}

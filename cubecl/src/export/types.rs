@@ -1,0 +1,72 @@
+//! Types and literals.
+
+use cubecl_core::prelude::{Scope, broadcast_value, reinterpret_value};
+use cubecl_ir::prelude::{TypeHandle, Value};
+use cubecl_ir::types::{AtomicType, VectorType};
+use cubecl_ir::{ConstantValue, ElemType as Theirs, ExpandValue, FloatKind, IntKind, UIntKind};
+use refcube_ir::{ConstantScalarValue, ElemType, Type};
+
+pub fn their_elem(elem: ElemType) -> Theirs {
+    use ElemType::*;
+    match elem {
+        Bool => Theirs::Bool,
+        I8 => Theirs::Int(IntKind::I8),
+        I16 => Theirs::Int(IntKind::I16),
+        I32 => Theirs::Int(IntKind::I32),
+        I64 => Theirs::Int(IntKind::I64),
+        U8 => Theirs::UInt(UIntKind::U8),
+        U16 => Theirs::UInt(UIntKind::U16),
+        U32 => Theirs::UInt(UIntKind::U32),
+        U64 => Theirs::UInt(UIntKind::U64),
+        F16 => Theirs::Float(FloatKind::F16),
+        BF16 => Theirs::Float(FloatKind::BF16),
+        Flex32 => Theirs::Float(FloatKind::Flex32),
+        TF32 => Theirs::Float(FloatKind::TF32),
+        F32 => Theirs::Float(FloatKind::F32),
+        F64 => Theirs::Float(FloatKind::F64),
+        E4M3 => Theirs::Float(FloatKind::E4M3),
+        E5M2 => Theirs::Float(FloatKind::E5M2),
+        UE8M0 => Theirs::Float(FloatKind::UE8M0),
+        E2M3 => Theirs::Float(FloatKind::E2M3),
+        E3M2 => Theirs::Float(FloatKind::E3M2),
+        E2M1 => Theirs::Float(FloatKind::E2M1),
+    }
+}
+
+pub fn their_type(scope: &Scope, ty: Type) -> TypeHandle {
+    let (ctx, scalar) = (scope.ctx(), their_elem(ty.elem()).to_type(scope.ctx()));
+    match ty.width() {
+        _ if ty.storage().is_atomic() => AtomicType::get(ctx, scalar).into(),
+        1 => scalar,
+        width => VectorType::get(ctx, scalar, width as usize).into(),
+    }
+}
+
+/// What a `ty` is in memory. CubeCL's bools have no size, so each becomes a word.
+pub fn stored(ty: Type) -> Type {
+    if ty.elem() == ElemType::Bool { Type::vector(ElemType::U32, ty.width()) } else { ty }
+}
+
+pub fn literal(scope: &Scope, scalar @ ConstantScalarValue { elem, bits }: ConstantScalarValue) -> Value {
+    let value = match elem {
+        ElemType::Bool => ConstantValue::Bool(bits != 0),
+        _ if elem.is_signed_int() => ConstantValue::Int(scalar.as_int() as i64),
+        _ if elem.is_int() => ConstantValue::UInt(bits),
+        _ if scalar.as_f64().is_finite() => ConstantValue::Float(scalar.as_f64()),
+        // CubeCL's literals drop a NaN's bits, and WGSL has none for infinities.
+        _ => {
+            let bits = literal(scope, ConstantScalarValue { elem: elem.bits_type(), bits });
+            return reinterpret_value(scope, bits, their_type(scope, elem.into()));
+        }
+    };
+    ExpandValue::constant(value, their_elem(elem)).value(scope)
+}
+
+/// `number` in each element of a `ty`.
+pub fn repeated(scope: &Scope, ty: Type, number: i128) -> Value {
+    let scalar = match ty.elem() {
+        elem if elem.is_float() => ConstantScalarValue::from_f64(elem, number as f64),
+        elem => ConstantScalarValue { elem, bits: number as u64 & elem.mask() },
+    };
+    broadcast_value(scope, literal(scope, scalar), ty.width() as usize)
+}
