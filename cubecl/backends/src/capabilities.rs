@@ -28,9 +28,13 @@ fn cuda_function(op: Op) -> Option<[u32; 2]> {
     })
 }
 
-fn cuda(op: Op, elem: ElemType) -> Promise {
+fn cuda(runtime: &str, op: Op, elem: ElemType) -> Promise {
     use Op::*;
     match (cuda_function(op), elem) {
+        // On LLVM it is a formula, for which CubeCL states an absolute error.
+        _ if op == Erf && runtime != "cuda-cpp" => Promise::Nothing,
+        // PTX's `atom.add.f32` flushes subnormals.
+        (_, ElemType::F32) if matches!(op, AtomicAdd | AtomicSub) && runtime != "cpu" => Promise::Nothing,
         // The reference rounds libm's f64 result, which may itself be 2 ulps out.
         (Some([single, _]), ElemType::F32) => Promise::Within(single + 1),
         (Some([_, double]), ElemType::F64) => Promise::Within(double + 2),
@@ -63,13 +67,12 @@ fn wgsl(op: Op, elem: ElemType) -> Promise {
 
 pub fn declare(runtime: &str, device: &mut DeviceInfo) {
     let (is_wgsl, own) = (runtime == "wgpu", &mut device.capabilities);
-    // CubeCL states no order for sums, and leaves a NaN's bits open.
-    (own.keeps_sum_order, own.keeps_nan_bits) = (false, false);
-    own.contracts = runtime != "cpu";
+    // CubeCL states no order for sums, leaves a NaN's bits open, and has a pass that contracts.
+    (own.keeps_sum_order, own.keeps_nan_bits, own.contracts) = (false, false, true);
     (own.flushes_subnormals, own.assumes_finite) = (is_wgsl, is_wgsl);
     for &elem in device.types.iter().filter(|elem| elem.is_float()) {
         for &op in &device.ops {
-            match if is_wgsl { wgsl(op, elem) } else { cuda(op, elem) } {
+            match if is_wgsl { wgsl(op, elem) } else { cuda(runtime, op, elem) } {
                 Promise::Exact => {}
                 Promise::Within(ulps) => own.ulp_bounds.push(UlpBound { op, elem, ulps }),
                 Promise::Nothing => own.missing.push((op, elem)),

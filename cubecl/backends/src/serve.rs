@@ -12,7 +12,7 @@ use refcube_ir::{Backend, Error};
 use crate::{capabilities, runtimes};
 
 pub fn main(runtime: &str, mode: ExecutionMode) -> Result<bool, String> {
-    let mut config = CubeClRuntimeConfig::default();
+    let mut config = CubeClRuntimeConfig::default().override_from_env();
     // By default the CPU runtime may keep f16 values in f32, for which it states no bound.
     config.compilation.f16_evaluation = Some(F16Evaluation::PerOperation);
     CubeClRuntimeConfig::set(config);

@@ -7,7 +7,7 @@ use cubecl_core::prelude::*;
 use cubecl_core::server::Handle;
 use cubecl_ir::settings::Dim3;
 use refcube_ir::{
-    Argument, Backend, Binding, Buffer, Bytes, DeviceInfo, ElemType, Error, Interface, Launch, Outcome,
+    Argument, Backend, Binding, Buffer, Bytes, DeviceInfo, ElemType, Error, Interface, Launch, Op, Outcome,
     Prepared, VariableKind, Verified, VerifiedKernel,
 };
 
@@ -138,8 +138,15 @@ impl Prepared for Ready {
         }
         let (resources, [x, y, z]) = (plan.resources.clone(), launch.cubes);
         let properties = (client.properties_shared(), client.target_properties_shared());
-        let exported =
-            Exported { module: self.module.clone(), number: self.number, plan, settings, properties };
+        let nominal_plane_dim = (!device.ops.contains(&Op::PlaneElect)).then_some(device.plane_dim);
+        let exported = Exported {
+            module: self.module.clone(),
+            number: self.number,
+            plan,
+            settings,
+            nominal_plane_dim,
+            properties,
+        };
         launcher.launch(CubeCount::Static(x, y, z), exported, client);
 
         for (resource, handle) in resources.iter().zip(handles) {

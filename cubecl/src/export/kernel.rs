@@ -24,6 +24,8 @@ pub struct Exported {
     pub number: u64,
     pub plan: Plan,
     pub settings: KernelSettings,
+    /// On a device with no plane ops, whose planes are only a way to number units.
+    pub nominal_plane_dim: Option<u32>,
     pub properties: (Arc<DeviceProperties>, Arc<TargetProperties>),
 }
 
@@ -50,6 +52,7 @@ impl CubeKernel for Exported {
                 plan: &self.plan,
                 address_type: self.settings.address_type,
                 is_one_row: self.settings.cube_dim.num_elems() == self.settings.cube_dim.x,
+                nominal_plane_dim: self.nominal_plane_dim,
                 values: HashMap::new(),
                 arrays: HashMap::new(),
                 loops: Vec::new(),
@@ -66,6 +69,7 @@ pub struct Exporter<'a> {
     pub plan: &'a Plan,
     pub address_type: AddressType,
     is_one_row: bool,
+    nominal_plane_dim: Option<u32>,
     /// For an assignable variable, a pointer.
     values: HashMap<VariableKind, Value>,
     pub arrays: HashMap<VariableKind, Array>,
@@ -126,9 +130,14 @@ impl Exporter<'_> {
                 }
             }
         }
-        for (id, constant) in self.kernel.module().constants.iter().enumerate() {
-            self.declare_array(&builder.scope, constant.variable(id), &Attribute::None);
-        }
+        self.kernel.get().body.walk(&mut |instruction| {
+            for &operand in &instruction.operands {
+                let is_constant = matches!(operand.kind, VariableKind::ConstantArray { .. });
+                if is_constant && !self.arrays.contains_key(&operand.kind) {
+                    self.declare_array(&builder.scope, operand, &Attribute::None);
+                }
+            }
+        });
     }
 
     fn builtin(&self, scope: &Scope, builtin: Builtin, ty: refcube_ir::Type) -> Value {
@@ -142,11 +151,15 @@ impl Exporter<'_> {
                 scope.register_with_result(&ReadBuiltinOp::new(scope.ctx_mut(), own, their_builtin(builtin)));
             cast_value(scope, value, their_type(scope, ty))
         };
-        if builtin != AbsolutePos || self.is_one_row {
-            return read(builtin);
+        let of = |op, a, b| apply(scope, op, ty.elem(), &[a, b]);
+        match (builtin, self.nominal_plane_dim.map(|dim| move || repeated(scope, ty, dim.into()))) {
+            (PlaneDim, Some(dim)) => return dim(),
+            (PlanePos, Some(dim)) => return of(Op::Div, read(UnitPos), dim()),
+            (UnitPosPlane, Some(dim)) => return of(Op::Rem, read(UnitPos), dim()),
+            (AbsolutePos, _) if !self.is_one_row => {}
+            _ => return read(builtin),
         }
         // We count row after row of the whole grid, and CubeCL cube after cube.
-        let of = |op, a, b| apply(scope, op, ty.elem(), &[a, b]);
         let axes = [[AbsolutePosY, CubeCountY, CubeDimY], [AbsolutePosX, CubeCountX, CubeDimX]];
         axes.into_iter().fold(read(AbsolutePosZ), |outer, axis| {
             let [position, count, dim] = axis.map(read);

@@ -1,6 +1,6 @@
 //! Types and literals.
 
-use cubecl_core::prelude::{Scope, broadcast_value, reinterpret_value};
+use cubecl_core::prelude::{Scope, broadcast_value, cast_value, reinterpret_value};
 use cubecl_ir::prelude::{TypeHandle, Value};
 use cubecl_ir::types::{AtomicType, VectorType};
 use cubecl_ir::{ConstantValue, ElemType as Theirs, ExpandValue, FloatKind, IntKind, UIntKind};
@@ -47,13 +47,22 @@ pub fn stored(ty: Type) -> Type {
     if ty.elem() == ElemType::Bool { Type::vector(ElemType::U32, ty.width()) } else { ty }
 }
 
+fn has_type(scope: &Scope, elem: ElemType) -> bool {
+    scope.state().device_properties.as_ref().is_some_and(|it| it.supports_type(their_elem(elem)))
+}
+
 pub fn literal(scope: &Scope, scalar @ ConstantScalarValue { elem, bits }: ConstantScalarValue) -> Value {
+    let number = scalar.as_f64();
     let value = match elem {
         ElemType::Bool => ConstantValue::Bool(bits != 0),
         _ if elem.is_signed_int() => ConstantValue::Int(scalar.as_int() as i64),
         _ if elem.is_int() => ConstantValue::UInt(bits),
-        _ if scalar.as_f64().is_finite() => ConstantValue::Float(scalar.as_f64()),
-        // CubeCL's literals drop a NaN's bits, and WGSL has none for infinities.
+        _ if number.is_finite() && (number != 0.0 || bits == 0) => ConstantValue::Float(number),
+        // CubeCL's literals lose a NaN's bits, infinities in WGSL and -0 in C++, so those go by their bits.
+        _ if !has_type(scope, elem.bits_type()) => {
+            let single = literal(scope, ConstantScalarValue::from_f64(ElemType::F32, number));
+            return cast_value(scope, single, their_type(scope, elem.into()));
+        }
         _ => {
             let bits = literal(scope, ConstantScalarValue { elem: elem.bits_type(), bits });
             return reinterpret_value(scope, bits, their_type(scope, elem.into()));

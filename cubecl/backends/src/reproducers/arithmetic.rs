@@ -1,7 +1,7 @@
 //! Ops on values that are known only at run time.
 
-use cubecl_core::ir::{ElemType, IntKind};
 use cubecl_core::{self as cubecl, prelude::*};
+use half::bf16;
 
 use super::case::Case;
 
@@ -26,20 +26,60 @@ fn degrees_in_f64(x: &[f64], out: &mut [f64]) {
 }
 
 #[cube(launch)]
-fn large_hypot(x: &[f32], out: &mut [f32]) {
-    out[0] = (x[0].hypot(x[1]) / 1e30).round();
+fn hypot_of_nan(x: &[f32], out: &mut [f32]) {
+    out[0] = x[0].hypot(x[1]);
+}
+
+#[cube(launch)]
+fn vector_shift(x: &[Vector<i32, Const<2>>], out: &mut [Vector<i32, Const<2>>]) {
+    out[0] = x[0] >> x[1];
+}
+
+#[cube(launch)]
+fn vector_sine(x: &[Vector<f32, Const<2>>], out: &mut [Vector<f32, Const<2>>]) {
+    out[0] = (x[0].sin() * Vector::new(100.0)).round();
+}
+
+#[cube(launch)]
+fn large_rem(x: &[f32], out: &mut [f32]) {
+    out[0] = x[0] % x[1];
+}
+
+#[cube(launch)]
+fn signed_overflow(x: &[i32], out: &mut [i32]) {
+    out[0] = i32::cast_from(x[0] + 1 > x[0]);
+}
+
+#[cube(launch)]
+fn widen_across_signs(x: &[u32], out: &mut [i64]) {
+    out[0] = x[0] as i64;
+}
+
+#[cube(launch)]
+fn reverse_64_bits(x: &[u64], out: &mut [u64]) {
+    out[0] = x[0].reverse_bits();
+}
+
+#[cube(launch)]
+fn subnormal_bf16(x: &[Vector<bf16, Const<2>>], out: &mut [Vector<bf16, Const<2>>]) {
+    out[0] = x[0] + x[1];
 }
 
 pub fn cases() -> Vec<Case> {
     vec![
-        Case::new("signed_mul_hi", signed_mul_hi::launch, &[-1i64, 2], &[-1i64]).only_if(
-            |_, client| client.features().supports_type(ElemType::Int(IntKind::I64)),
-            "it has no i64",
-        ),
+        Case::new("signed_mul_hi", signed_mul_hi::launch, &[-1i64, 2], &[-1i64]),
         Case::new("small_ln_1p", small_ln_1p::launch, &[1e-10f32], &[1e-10f32]).not_on_wgsl(),
         Case::new("negative_asinh", negative_asinh::launch, &[-10000.0f32], &[-10.0f32]).not_on_wgsl(),
         Case::new("degrees_in_f64", degrees_in_f64::launch, &[std::f64::consts::PI], &[180e9f64])
             .not_on_wgsl(),
-        Case::new("large_hypot", large_hypot::launch, &[3e30f32, 4e30], &[5.0f32]).not_on_wgsl(),
+        Case::new("hypot_of_nan", hypot_of_nan::launch, &[1.0, f32::NAN], &[f32::NAN]).not_on_wgsl(),
+        Case::new("vector_shift", vector_shift::launch, &[-8i32, 8, 1, 1], &[-4i32, 4]),
+        Case::new("vector_sine", vector_sine::launch, &[1e7f32, 1.0], &[42.0f32, 84.0]).not_on_wgsl(),
+        Case::new("large_rem", large_rem::launch, &[1e10f32, 3.0], &[1.0f32]).not_on_wgsl(),
+        Case::new("signed_overflow", signed_overflow::launch, &[i32::MAX], &[0i32]),
+        Case::new("widen_across_signs", widen_across_signs::launch, &[u32::MAX], &[4294967295i64]),
+        Case::new("reverse_64_bits", reverse_64_bits::launch, &[1u64], &[1u64 << 63]).alone(),
+        Case::new("subnormal_bf16", subnormal_bf16::launch, &[0x40u16, 0x40, 0, 0], &[0x40u16; 2])
+            .not_on_wgsl(),
     ]
 }

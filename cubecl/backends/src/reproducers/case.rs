@@ -53,6 +53,8 @@ pub struct Case {
     show: fn(&[u8]) -> String,
     units: u32,
     is_compared: bool,
+    /// Whether it needs a process of its own.
+    pub may_crash: bool,
     conditions: Vec<(Condition, &'static str)>,
 }
 
@@ -75,6 +77,7 @@ impl Case {
             },
             units: 1,
             is_compared: true,
+            may_crash: false,
             conditions: Vec::new(),
         }
     }
@@ -88,6 +91,10 @@ impl Case {
         Self { is_compared: false, ..self }
     }
 
+    pub fn alone(self) -> Self {
+        Self { may_crash: true, ..self }
+    }
+
     pub fn only_if(mut self, condition: Condition, otherwise: &'static str) -> Self {
         self.conditions.push((condition, otherwise));
         self
@@ -98,8 +105,13 @@ impl Case {
         self.only_if(|runtime, _| runtime != "wgpu", "WGSL promises less")
     }
 
+    /// Why this runtime need not pass it.
+    pub fn excuse(&self, runtime: &str, client: &Client) -> Option<&'static str> {
+        self.conditions.iter().find(|(holds, _)| !holds(runtime, client)).map(|(_, why)| *why)
+    }
+
     pub fn run(&self, runtime: &str, client: &Client) -> Verdict {
-        if let Some((_, why)) = self.conditions.iter().find(|(holds, _)| !holds(runtime, client)) {
+        if let Some(why) = self.excuse(runtime, client) {
             return Verdict::Skipped(why);
         }
         let (_, x) = banded(client, &self.input.0, self.input.1);

@@ -50,6 +50,23 @@ fn plus_zero(x: &[f32], out: &mut [f32]) {
     out[0] = x[0] + 0.0;
 }
 
+#[cube(launch)]
+fn shift_a_negative(x: &[i32], out: &mut [i32]) {
+    out[0] = x[0] >> 1;
+    out[1] = (-8i32).runtime() >> 1;
+}
+
+#[cube(launch)]
+fn negative_zero(x: &[f32], out: &mut [f32]) {
+    out[0] = select(x[0] > 0.0, -0.0, x[0]);
+}
+
+#[cube(launch)]
+fn abs_of_the_least(x: &[i32], out: &mut [i32]) {
+    out[0] = x[0].abs();
+    out[1] = i32::MIN.runtime().abs();
+}
+
 pub fn cases() -> Vec<Case> {
     let (inf, nan) = (f32::INFINITY, f32::NAN);
     vec![
@@ -62,5 +79,8 @@ pub fn cases() -> Vec<Case> {
         Case::new("zero_over", zero_over::launch, &[0.0f32], &[nan, nan]).not_on_wgsl(),
         Case::new("minus_itself", minus_itself::launch, &[inf], &[nan]).not_on_wgsl(),
         Case::new("plus_zero", plus_zero::launch, &[-0.0f32], &[0.0f32]).not_on_wgsl(),
+        Case::new("shift_a_negative", shift_a_negative::launch, &[-8i32], &[-4i32, -4]),
+        Case::new("negative_zero", negative_zero::launch, &[1.0f32], &[-0.0f32]).not_on_wgsl(),
+        Case::new("abs_of_the_least", abs_of_the_least::launch, &[i32::MIN], &[i32::MIN; 2]),
     ]
 }

@@ -17,11 +17,17 @@ fn partial_plane_sum(x: &[u32], out: &mut [u32]) {
     out[UNIT_POS as usize] = plane_sum(x[UNIT_POS as usize]);
 }
 
+#[cube(launch)]
+fn shuffle_a_bool(x: &[u32], out: &mut [u32]) {
+    out[UNIT_POS as usize] = u32::cast_from(plane_shuffle_xor(x[UNIT_POS as usize] > 0, 1));
+}
+
 pub fn cases() -> Vec<Case> {
     let cases = [
         Case::new("divergent_plane_sum", divergent_plane_sum::launch, &[1u32, 2, 4, 8], &[9u32, 0, 0, 9])
             .units(32),
         Case::new("partial_plane_sum", partial_plane_sum::launch, &[1u32, 2, 4], &[7u32; 3]).units(3),
+        Case::new("shuffle_a_bool", shuffle_a_bool::launch, &[0u32, 1], &[1u32, 0]).units(2),
     ];
     let may_diverge =
         |_: &str, client: &Client| client.features().plane.contains(Plane::NonUniformControlFlow);

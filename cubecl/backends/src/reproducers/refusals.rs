@@ -1,6 +1,7 @@
 //! Kernels that do not compile, though they use only what the runtime advertises.
 
 use cubecl_core::{self as cubecl, prelude::*};
+use half::f16;
 
 use super::case::Case;
 
@@ -36,6 +37,27 @@ fn equal_bools(x: &[u32], out: &mut [u32]) {
     out[0] = u32::cast_from((x[0] > 1) == (x[1] > 1));
 }
 
+#[cube(launch)]
+fn reinterpret_as_pair(x: &[u64], out: &mut [Vector<u32, Const<2>>]) {
+    out[0] = Vector::reinterpret(x[0]);
+}
+
+#[cube(launch)]
+fn sums_of_two_widths(x: &[Vector<f32, Const<4>>], out: &mut [f32]) {
+    let pair = Vector::<f32, Const<2>>::new(x[0].extract(0usize));
+    out[0] = x[0].vector_sum() + pair.vector_sum();
+}
+
+#[cube(launch)]
+#[allow(unused_variables)]
+fn unused_half(x: &[u32], out: &mut [u32], unused: f16) {
+    out[0] = x[0];
+}
+
+fn with_a_half(client: &Client, count: CubeCount, dim: CubeDim, x: BufferArg, out: BufferArg) {
+    unused_half::launch(client, count, dim, x, out, f16::ONE);
+}
+
 pub fn cases() -> Vec<Case> {
     vec![
         Case::new("infinite_literal", infinite_literal::launch, &[1.0f32], &[1.0f32]),
@@ -43,5 +65,9 @@ pub fn cases() -> Vec<Case> {
         Case::new("equal_bools", equal_bools::launch, &[2u32, 3], &[1u32]),
         Case::new("match_on_u64", match_on_u64::launch, &[2u64], &[1u32]),
         Case::new("break_ends_for", break_ends_for::launch, &[3u32], &[1u32]),
+        Case::new("reinterpret_as_pair", reinterpret_as_pair::launch, &[2u64 << 32 | 1], &[1u32, 2]),
+        Case::new("sums_of_two_widths", sums_of_two_widths::launch, &[1.0f32, 2.0, 3.0, 4.0], &[12.0f32])
+            .alone(),
+        Case::new("unused_half", with_a_half, &[1u32], &[1u32]),
     ]
 }
