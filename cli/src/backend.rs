@@ -31,7 +31,7 @@ pub struct BackendArguments {
     #[arg(long, value_name = "N", default_value_t = Options::DEFAULT_FUEL)]
     fuel: u64,
 
-    /// The most threads to use [default: every core]. One launch on the interpreter uses one
+    /// The most threads to use [default: every core]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
 
@@ -43,7 +43,7 @@ pub struct BackendArguments {
 impl BackendArguments {
     pub fn options(&self) -> Options {
         let engine = if self.backend == "interp-plain" { Engine::Plain } else { Engine::Fast };
-        Options { checks: self.checks, fuel: self.fuel, engine, ..Options::default() }
+        Options { checks: self.checks, fuel: self.fuel, engine, threads: self.threads, ..Options::default() }
     }
 
     /// Whether the backend is safe from a kernel's faults.
@@ -97,11 +97,19 @@ pub struct Bound {
     /// Compare outputs that are not exact, within this much
     #[arg(long, value_name = "X")]
     atol: Option<f64>,
+
+    /// Compare what atomics reach too: no order of them changes the result
+    #[arg(long)]
+    order_free: bool,
 }
 
 impl Bound {
     pub fn terms(&self) -> Terms {
         let tolerance = Tolerance { relative: self.rtol.unwrap_or(0.0), absolute: self.atol.unwrap_or(0.0) };
-        Terms { tolerance: self.rtol.or(self.atol).map(|_| tolerance), ..Terms::default() }
+        Terms {
+            tolerance: self.rtol.or(self.atol).map(|_| tolerance),
+            ulps: None,
+            is_order_free: self.order_free,
+        }
     }
 }

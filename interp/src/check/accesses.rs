@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use refcube_ir::{Location, Op};
 
-use super::race::Touch;
+use super::race::{Site, Touch};
 use super::reports::Use;
 use super::{Cause, Origin};
 use crate::engine::{Active, Geometry, Grid, Lanes, Machine, Mask, Reg, View};
@@ -106,14 +106,15 @@ impl<'a> Machine<'a> {
         found
     }
 
-    /// Whether a load that is in bounds has anything to do with shadow state.
+    /// Whether an access that is in bounds has anything to do with shadow state.
     #[cfg_attr(feature = "simd", inline(always))]
-    pub fn needs_load_check(&self, target: &Target) -> bool {
+    pub fn needs_check(&self, target: &Target) -> bool {
         let route = &self.routes[target.id];
-        self.taint.is_on
-            || route.is_watched
-            || self.observer.is_some()
-            || !self.memory.regions[route.view.region].unwritten.is_clean()
+        self.program.has_checks()
+            && (self.taint.is_on
+                || route.is_watched
+                || self.observer.is_some()
+                || !self.memory.regions[route.view.region].unwritten.is_clean())
     }
 
     /// Runs before the load.
@@ -238,8 +239,7 @@ impl<'a> Machine<'a> {
         let is_global = self.memory.regions[view.region].is_global;
         reached.for_each(|lane| {
             races.clocks.atomic(
-                (view.region, self.addresses[lane]),
-                is_global,
+                Site { region: view.region, address: self.addresses[lane], is_global },
                 lane,
                 true,
                 !failed.contains(lane),
@@ -262,10 +262,11 @@ impl<'a> Machine<'a> {
         if features::ATOMICS && kind.is_atomic() {
             let is_global = self.memory.regions[at.view.region].is_global;
             at.mask(self).for_each(|lane| {
-                let location = (at.view.region, at.element(self, lane, 0).start);
-                self.races.iter_mut().for_each(|it| {
-                    it.clocks.atomic(location, is_global, lane, !kind.is_write(), kind.is_write())
-                });
+                let site =
+                    Site { region: at.view.region, address: at.element(self, lane, 0).start, is_global };
+                self.races
+                    .iter_mut()
+                    .for_each(|it| it.clocks.atomic(site, lane, !kind.is_write(), kind.is_write()));
             });
         }
         self.check_races(id, at, kind, values);

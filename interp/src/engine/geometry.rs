@@ -11,9 +11,8 @@ use crate::scalar::BLOCK;
 
 /// X, Y, Z, and the cube within a batch.
 pub const AXES: usize = 4;
-/// The lanes that a batch of small cubes fills. More would push registers out of the L1 cache.
-const BATCH_LANES: usize = 256;
 
+#[derive(Clone)]
 pub struct Geometry {
     pub dims: [usize; AXES],
     /// How far apart two lanes are that differ by one along each axis.
@@ -33,19 +32,21 @@ pub struct Geometry {
 
 impl Geometry {
     /// The lanes along each axis.
-    pub fn dims(cubes: [u32; 3], cube_dim: [u32; 3], is_batched: bool) -> [usize; AXES] {
+    pub fn dims(cubes: [u32; 3], cube_dim: [u32; 3], batch_lanes: usize) -> [usize; AXES] {
         let [x, y, z] = cube_dim.map(|units| units as usize);
-        [x, y, z, if is_batched { (BATCH_LANES / (x * y * z)).clamp(1, cubes[0] as usize) } else { 1 }]
+        // Rows of a block or more move fastest when there is one cube of them.
+        let batch_lanes = if y * z > 1 && x >= BLOCK { 0 } else { batch_lanes };
+        [x, y, z, (batch_lanes / (x * y * z)).clamp(1, cubes[0] as usize)]
     }
 
     pub fn new(
         cubes: [u32; 3],
         cube_dim: [u32; 3],
         plane_dim: u32,
-        is_batched: bool,
+        batch_lanes: usize,
         order: CubeOrder,
     ) -> Self {
-        let dims @ [x, y, z, batch] = Self::dims(cubes, cube_dim, is_batched);
+        let dims @ [x, y, z, batch] = Self::dims(cubes, cube_dim, batch_lanes);
         let units = x * y * z;
         let (lane_steps, lanes) = ([1, x, x * y, units], units * batch);
         let positions = core::array::from_fn(|axis| {
@@ -146,7 +147,7 @@ impl Grid {
             as usize
     }
 
-    /// The lowest and highest address of the lanes in `span`, or of all lanes unless the grid is linear.
+    /// The lowest and highest address of the rows that overlap `span`; with three axes or more, of all rows.
     #[cfg_attr(feature = "simd", inline(always))]
     pub fn extremes(&self, span: &Range<usize>, geometry: &Geometry) -> (isize, isize) {
         if let Some(stride) = self.linear {
@@ -156,8 +157,14 @@ impl Grid {
         }
         let (mut lowest, mut highest) = (self.base, self.base);
         for axis in 0..AXES {
-            let reach = self.strides[axis] * (geometry.dims[axis] as isize - 1);
-            (lowest, highest) = (lowest + reach.min(0), highest + reach.max(0));
+            let ends = match axis {
+                1 if geometry.lane_steps[2] == geometry.lanes => {
+                    [span.start, span.end - 1].map(|lane| geometry.position(1, lane) as isize)
+                }
+                _ => [0, geometry.dims[axis] as isize - 1],
+            };
+            let (first, last) = (self.strides[axis] * ends[0], self.strides[axis] * ends[1]);
+            (lowest, highest) = (lowest + first.min(last), highest + first.max(last));
         }
         (lowest, highest)
     }

@@ -5,12 +5,12 @@ use alloc::format;
 use refcube_ir::{Argument, Binding, Error, Launch};
 
 use super::scheduler::Scheduler;
-use super::{AXES, Geometry, Memory, Registers};
+use super::{AXES, Active, Geometry, Memory, Registers};
 use crate::check::Races;
 use crate::program::Program;
 use crate::room::{self, IS_GUARDED, block};
 use crate::scalar::BLOCK;
-use crate::scalar::mma::Term;
+use crate::scalar::mma::Terms;
 use crate::step::Route;
 
 /// What is allocated together. Each asks for one piece of the heap, so that a heap with holes will do.
@@ -29,11 +29,12 @@ pub enum Part {
 }
 
 /// The bytes of each [`Part`], then those to word a finding, and those to keep it or to print.
+#[derive(Default)]
 pub struct Need([usize; 10]);
 
 impl Need {
     pub fn new(program: &Program, launch: &Launch<'_>, plane_dim: u32) -> Self {
-        let dims = Geometry::dims(launch.cubes, launch.cube_dim, program.is_batched);
+        let dims = Geometry::dims(launch.cubes, launch.cube_dim, program.batch_lanes());
         let (lanes, params) = (dims.iter().product::<usize>(), program.interface.params.len());
         let (planes, padded) =
             ((lanes / dims[AXES - 1]).div_ceil(plane_dim as usize), lanes.next_multiple_of(BLOCK));
@@ -59,7 +60,8 @@ impl Need {
                 + block::<Route>(tables.accesses.len())
                 + block::<usize>(padded)
                 + block::<u64>(lanes)
-                + block::<Term>(tables.most_terms()),
+                + block::<u16>(Active::room(lanes))
+                + block::<Terms>(tables.most_terms),
             program.report_size.of(1),
             program.report_size.of(1).max(program.printf_size),
         ])

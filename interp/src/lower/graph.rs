@@ -11,7 +11,8 @@ use crate::check::Cause;
 use crate::engine::{Class, Shape};
 use crate::inspect::Probe;
 use crate::program::Exit;
-use crate::scalar::{Func, Fused};
+use crate::scalar::Func;
+use crate::step::chain::Action;
 
 /// A position in [`Graph::values`].
 pub type Val = u32;
@@ -65,8 +66,7 @@ pub enum Source {
 pub enum Kind {
     Source(Source),
     Compute(Func),
-    /// Two varying computations, of which the first serves only the second.
-    Fused(Fused),
+
     /// An `if` as a `select`: an undefined condition is still a fault, which the first result's node reports.
     Choose(Func, bool),
     /// Sets a value that has several definitions. Only active lanes change if `control` varies.
@@ -83,7 +83,9 @@ pub enum Kind {
         op: Op,
         has_window: bool,
     },
-    /// Makes a local array unwritten.
+    /// Its argument times this is the most fuel that a loop can use. It must move to the prologue.
+    Budget(u64),
+    /// Makes a local array or a matrix unwritten.
     Reset(usize),
     Plane(Op, ElemType),
     /// `fence` or `sync_plane`, for the race checker.
@@ -92,7 +94,7 @@ pub enum Kind {
     Converged,
     /// The arrays of d, a, b and c, and their element types.
     Mma(Matrix, Box<[(usize, ElemType); 4]>),
-    Printf(Vec<Piece>, Vec<ElemType>),
+    Printf(Box<(Vec<Piece>, Vec<ElemType>)>),
     Unreachable,
     Probe(Box<Probe>),
 }
@@ -101,10 +103,16 @@ pub struct Node {
     pub kind: Kind,
     pub args: Vals,
     pub outs: Vals,
+    /// What it does in a chain while the accumulator holds its first argument, if it can be in one.
+    pub action: Option<Action>,
     pub location: Location,
 }
 
 impl Node {
+    pub fn new(kind: Kind, args: &[Val], outs: &[Val], location: Location) -> Self {
+        Self { kind, args: Vals::from_slice(args), outs: Vals::from_slice(outs), action: None, location }
+    }
+
     /// Whether it may move, merge with its twin, or go if unused.
     pub fn is_pure(&self) -> bool {
         matches!(self.kind, Kind::Compute(_) | Kind::Spread)
@@ -181,7 +189,7 @@ impl Graph {
             }
             Kind::Access { .. } => "interp.atomic",
             Kind::Compute(_) | Kind::Choose(..) if is_regular(&node.outs[0]) => "interp.uniform",
-            Kind::Compute(_) | Kind::Choose(..) | Kind::Fused(_) | Kind::Spread => "interp.elementwise",
+            Kind::Compute(_) | Kind::Choose(..) | Kind::Spread => "interp.elementwise",
             Kind::Plane(..) => "interp.plane",
             Kind::Mma(..) => "interp.mma",
             Kind::Printf(..) => "interp.printf",

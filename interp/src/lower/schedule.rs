@@ -5,12 +5,14 @@ use alloc::vec::Vec;
 use core::mem::{replace, take};
 
 use hashbrown::HashMap;
-use refcube_ir::Trait;
+use refcube_ir::Op;
 
-use super::graph::{Graph, Kind, Node, Val, Vals};
+use super::chain;
+use super::graph::{Graph, Kind, Node, Val};
 use crate::engine::{Class, Shape};
+use crate::features;
 use crate::program::{Exit, PROLOGUE};
-use crate::scalar::{Func, Fused};
+use crate::scalar::Func;
 
 /// Hoisted values hold their registers all through a loop, and varying ones are large.
 const MOST_VARYING_HOISTED: usize = 12;
@@ -27,8 +29,17 @@ pub fn schedule(graph: &mut Graph) {
     placer.place_all();
     let uses = drop_unused(graph);
     if !graph.is_masked {
-        fuse(graph, &uses);
+        let mut is_cell = vec![false; graph.values.len()];
+        let assignments = graph
+            .blocks
+            .iter()
+            .flat_map(|block| &block.nodes)
+            .filter(|node| matches!(node.kind, Kind::Assign { .. }));
+        assignments.for_each(|node| is_cell[node.outs[0] as usize] = true);
         compute_in_place(graph, &uses);
+        if features::SIMD {
+            chain::gather(graph, &is_cell);
+        }
         skip_empty_blocks(graph);
     }
 }
@@ -38,8 +49,8 @@ struct Placer<'a> {
     /// By value: the depth of the loop in which it changes.
     depths: Vec<usize>,
     stand_ins: Vec<Val>,
-    /// Each pure node's value, and the last block that may use it. `None` stands for a spread.
-    known: HashMap<(Option<Func>, [Val; 3]), (Val, usize)>,
+    /// By [`key`]: each pure node's value, and the last block that may use it.
+    known: HashMap<u128, (Val, u32)>,
     /// By loop.
     varying_hoisted: Vec<usize>,
 }
@@ -73,6 +84,7 @@ impl Placer<'_> {
             Kind::Compute(_) | Kind::Assign { .. } if self.graph.shape(node.outs[0]) == Shape::Affine => {
                 return;
             }
+            Kind::Compute(func) if self.is_guard_of_position(func, &node.args) => return,
             _ => 0,
         };
         for position in first..node.args.len() {
@@ -81,25 +93,37 @@ impl Placer<'_> {
                 let spread = self.graph.value(Class { shape: Shape::Varying, ..self.graph.class(affine) });
                 self.depths.push(0);
                 self.stand_ins.push(spread);
-                let (args, outs) = (Vals::from_slice(&[affine]), Vals::from_slice(&[spread]));
-                self.place(Node { kind: Kind::Spread, args, outs, location: node.location }, block);
+                self.place(Node::new(Kind::Spread, &[affine], &[spread], node.location), block);
                 node.args[position] = self.stand_ins[spread as usize];
             }
         }
     }
 
+    /// Whether it compares an affine value with a uniform one, which mostly comes out the same in every lane. Where
+    /// only the uniform one changes in a loop, it is cheaper to spell the other out once.
+    fn is_guard_of_position(&self, func: Func, args: &[Val]) -> bool {
+        let &[a, b] = args else { return false };
+        let (affine, other) = if self.graph.shape(a) == Shape::Affine { (a, b) } else { (b, a) };
+        features::SIMD
+            && matches!(func.op, Op::Lt | Op::Le | Op::Eq | Op::Ne)
+            && (self.graph.shape(affine), self.graph.shape(other)) == (Shape::Affine, Shape::Uniform)
+            && self.depths[affine as usize] >= self.depths[other as usize]
+    }
+
     fn place(&mut self, node: Node, mut block: usize) {
         if node.is_pure() {
-            let key = (
-                if let Kind::Compute(func) = node.kind { Some(func) } else { None },
-                core::array::from_fn(|at| node.args.get(at).copied().unwrap_or(0)),
-            );
-            if let Some(&(twin, _)) = self.known.get(&key).filter(|(_, last_block)| block <= *last_block) {
+            let key = key(&node);
+            if let Some(&(twin, _)) =
+                self.known.get(&key).filter(|(_, last_block)| block <= *last_block as usize)
+            {
                 self.stand_ins[node.outs[0] as usize] = twin;
                 return;
             }
             block = self.outermost_block(&node, block);
-            self.known.insert(key, (node.outs[0], self.graph.blocks[block].scope_end));
+            self.known.insert(key, (node.outs[0], self.graph.blocks[block].scope_end as u32));
+        }
+        if matches!(node.kind, Kind::Budget(_)) && self.depths[node.args[0] as usize] == 0 {
+            block = PROLOGUE;
         }
         let depth = self.graph.loops[self.graph.blocks[block].in_loop].depth;
         for &out in &node.outs {
@@ -127,6 +151,18 @@ impl Placer<'_> {
     }
 }
 
+/// What a pure node does, and its arguments, as one number that is quick to hash.
+fn key(node: &Node) -> u128 {
+    let work = match node.kind {
+        Kind::Compute(Func { op, ty, to, is_guard }) => {
+            u32::from_le_bytes([op as u8, ty as u8, to as u8, is_guard.into()])
+        }
+        _ => u32::MAX,
+    };
+    const { assert!(Op::ALL.len() <= 256) };
+    node.args.iter().zip([32, 64, 96]).fold(work.into(), |key, (&arg, shift)| key | u128::from(arg) << shift)
+}
+
 /// Returns how many times each value is still read.
 fn drop_unused(graph: &mut Graph) -> Vec<u32> {
     let mut uses = vec![0; graph.values.len()];
@@ -135,61 +171,23 @@ fn drop_unused(graph: &mut Graph) -> Vec<u32> {
             block.nodes.iter().flat_map(|node| node.args.iter().copied()).chain(block.exit.condition());
         read.for_each(|value| uses[value as usize] += 1);
     }
+    let is_idle = |node: &Node| {
+        node.is_pure() || matches!(node.kind, Kind::Source(_) | Kind::Assign { .. } | Kind::Birth(_))
+    };
     for block in graph.blocks.iter_mut().rev() {
-        block.nodes.reverse();
-        block.nodes.retain_mut(|node| {
-            if node.outs.iter().any(|&out| uses[out as usize] > 0) {
-                return true;
-            }
-            if matches!(node.kind, Kind::Access { .. }) {
-                node.outs.clear();
-            }
-            let is_idle =
-                node.is_pure() || matches!(node.kind, Kind::Source(_) | Kind::Assign { .. } | Kind::Birth(_));
-            node.args.iter().for_each(|&arg| uses[arg as usize] -= u32::from(is_idle));
-            !is_idle
-        });
-        block.nodes.reverse();
-    }
-    uses
-}
-
-/// Merges each varying computation into the only one that reads it, where the pair has a function.
-fn fuse(graph: &mut Graph, uses: &[u32]) {
-    // By value: the stretch between assignments, and the position, of a node that makes it and may move down.
-    let (mut movable, mut stretch) = (vec![(0, 0); graph.values.len()], 0);
-    for block in 0..graph.blocks.len() {
-        let mut nodes = take(&mut graph.blocks[block].nodes);
-        stretch += 1;
-        for at in 0..nodes.len() {
-            let Node { kind, args, outs, .. } = &nodes[at];
-            match *kind {
-                Kind::Compute(outer) if args.len() == 2 && graph.shape(outs[0]) == Shape::Varying => {
-                    let sides = 0..if outer.op.has(Trait::Commutative) { 2 } else { 1 };
-                    let pair = sides.into_iter().find_map(|side| {
-                        let (_, position) =
-                            Some(movable[args[side] as usize]).filter(|(made, _)| *made == stretch)?;
-                        let Node { kind: Kind::Compute(inner), args: first, .. } = &nodes[position] else {
-                            return None;
-                        };
-                        Some((position, Fused::new(*inner, outer)?, [first[0], first[1], args[1 - side]]))
-                    });
-                    match pair {
-                        Some((position, fused, args)) => {
-                            nodes[position].outs.clear();
-                            (nodes[at].kind, nodes[at].args) = (Kind::Fused(fused), Vals::from_slice(&args));
-                        }
-                        None if uses[outs[0] as usize] == 1 => movable[outs[0] as usize] = (stretch, at),
-                        None => {}
-                    }
+        for node in block.nodes.iter_mut().rev() {
+            if node.outs.iter().all(|&out| uses[out as usize] == 0) {
+                if is_idle(node) {
+                    node.args.iter().for_each(|&arg| uses[arg as usize] -= 1);
                 }
-                Kind::Assign { .. } => stretch += 1,
-                _ => {}
+                if is_idle(node) || matches!(node.kind, Kind::Access { .. }) {
+                    node.outs.clear();
+                }
             }
         }
-        nodes.retain(|node| !(node.is_pure() && node.outs.is_empty()));
-        graph.blocks[block].nodes = nodes;
+        block.nodes.retain(|node| !(node.outs.is_empty() && is_idle(node)));
     }
+    uses
 }
 
 /// Turns `t = f(..); cell = t` into `cell = f(..)`, where nothing between them touches the cell.
@@ -197,6 +195,9 @@ fn compute_in_place(graph: &mut Graph, uses: &[u32]) {
     // By value: the block and position of the last node that read or wrote it.
     let mut touched = vec![(PROLOGUE, 0); graph.values.len()];
     for block in PROLOGUE + 1..graph.blocks.len() {
+        if !graph.blocks[block].nodes.iter().any(|node| matches!(node.kind, Kind::Assign { .. })) {
+            continue;
+        }
         let mut kept: Vec<Node> = Vec::with_capacity(graph.blocks[block].nodes.len());
         for node in take(&mut graph.blocks[block].nodes) {
             if let (&Kind::Assign { control }, &[value], &[cell]) = (&node.kind, &*node.args, &*node.outs) {
@@ -204,7 +205,7 @@ fn compute_in_place(graph: &mut Graph, uses: &[u32]) {
                 let is_whole =
                     graph.shape(control) == Shape::Uniform && graph.class(value) == graph.class(cell);
                 let is_free = made.0 == block && touched[cell as usize] <= made && uses[value as usize] == 1;
-                if is_whole && is_free && matches!(kept[made.1].kind, Kind::Compute(_) | Kind::Fused(_)) {
+                if is_whole && is_free && matches!(kept[made.1].kind, Kind::Compute(_)) {
                     kept[made.1].outs[0] = cell;
                     touched[cell as usize] = made;
                     continue;

@@ -2,28 +2,37 @@
 
 mod access;
 mod atomic;
+pub mod chain;
 mod compact;
 mod compute;
+mod guard;
+mod items;
 mod locate;
 mod matrix;
 mod output;
 mod plane;
+mod route;
 mod rows;
 mod source;
+mod vectors;
+mod whole_planes;
 
 use alloc::boxed::Box;
 
 pub use access::{access, reset};
-pub use compute::fused;
+pub use compute::divide_by_uniform;
 use fearless_simd::Simd;
-pub use locate::{Footprint, Route, Target};
+pub use guard::guard;
+pub use locate::{Footprint, Target};
 pub use matrix::{converged, mma};
 pub use output::{printf, probe};
 pub use plane::plane;
 use refcube_ir::{Location, Op};
+pub use route::Route;
 pub use source::{source, spread};
+pub use whole_planes::whole_planes;
 
-use crate::check::{Cause, Flow, Origin};
+use crate::check::{Cause, Origin};
 use crate::engine::{Class, Machine, Reg};
 use crate::room::IS_GUARDED;
 use crate::scalar::Func;
@@ -82,18 +91,6 @@ pub fn birth(cause: Cause, condition: Reg, out: Reg, location: Location) -> Box<
     })
 }
 
-pub fn unless_tainted(usual: Box<dyn Step>, tainted: [(Flow, Box<dyn Step>); 2]) -> Box<dyn Step> {
-    step(move |m| {
-        if !m.taint.is_on {
-            return usual.run(m);
-        }
-        for (flow, step) in &tainted {
-            m.spread_undefined(flow);
-            step.run(m);
-        }
-    })
-}
-
 /// For a step that allocates `bytes` for as long as it runs.
 pub fn with_room(bytes: usize, inner: Box<dyn Step>) -> Box<dyn Step> {
     if !IS_GUARDED {
@@ -104,6 +101,10 @@ pub fn with_room(bytes: usize, inner: Box<dyn Step>) -> Box<dyn Step> {
             inner.run(m);
         }
     })
+}
+
+pub fn budget(rounds: Reg, cost: u64) -> Box<dyn Step> {
+    step(move |m| m.most_fuel += f32::from_bits(m.registers.get(rounds, 0) as u32) * cost as f32)
 }
 
 pub fn order(op: Op) -> Box<dyn Step> {
