@@ -9,7 +9,7 @@ use refcube_cubecl::export::CubeclBackend;
 use refcube_ir::{Backend, Op};
 
 fn backend() -> CubeclBackend {
-    CubeclBackend::new(refcube_cubecl::Settings::default().client(), Default::default())
+    CubeclBackend::new(refcube_cubecl::Settings::default().client().unwrap(), Default::default())
 }
 
 /// Every written case, and one swept case for each op and type.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use cubecl_core::future::block_on;
 use cubecl_core::prelude::*;
 use cubecl_core::server::Handle;
 use cubecl_ir::settings::Dim3;
@@ -149,6 +150,10 @@ impl Prepared for Ready {
         };
         launcher.launch(CubeCount::Static(x, y, z), exported, client);
 
+        // With nothing to read, a crash of the compiler would be laid to the next launch.
+        if resources.is_empty() {
+            block_on(client.sync()).map_err(|why| failure(&why.to_string()))?;
+        }
         for (resource, handle) in resources.iter().zip(handles) {
             if let (_, Argument::Buffer(buffer)) = &mut launch.arguments[resource.argument] {
                 self.download(handle, resource, buffer)?;

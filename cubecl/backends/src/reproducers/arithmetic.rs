@@ -36,6 +36,11 @@ fn vector_shift(x: &[Vector<i32, Const<2>>], out: &mut [Vector<i32, Const<2>>]) 
 }
 
 #[cube(launch)]
+fn shift_after_cast(x: &[i32], out: &mut [u32]) {
+    out[0] = (x[0] as u32) >> 31;
+}
+
+#[cube(launch)]
 fn vector_sine(x: &[Vector<f32, Const<2>>], out: &mut [Vector<f32, Const<2>>]) {
     out[0] = (x[0].sin() * Vector::new(100.0)).round();
 }
@@ -65,6 +70,11 @@ fn subnormal_bf16(x: &[Vector<bf16, Const<2>>], out: &mut [Vector<bf16, Const<2>
     out[0] = x[0] + x[1];
 }
 
+#[cube(launch)]
+fn narrow_fma(x: &[bf16], out: &mut [bf16]) {
+    out[0] = fma(x[0], x[0], x[1]);
+}
+
 pub fn cases() -> Vec<Case> {
     vec![
         Case::new("signed_mul_hi", signed_mul_hi::launch, &[-1i64, 2], &[-1i64]),
@@ -74,11 +84,14 @@ pub fn cases() -> Vec<Case> {
             .not_on_wgsl(),
         Case::new("hypot_of_nan", hypot_of_nan::launch, &[1.0, f32::NAN], &[f32::NAN]).not_on_wgsl(),
         Case::new("vector_shift", vector_shift::launch, &[-8i32, 8, 1, 1], &[-4i32, 4]),
+        Case::new("shift_after_cast", shift_after_cast::launch, &[-3i32], &[1u32]),
         Case::new("vector_sine", vector_sine::launch, &[1e7f32, 1.0], &[42.0f32, 84.0]).not_on_wgsl(),
         Case::new("large_rem", large_rem::launch, &[1e10f32, 3.0], &[1.0f32]).not_on_wgsl(),
         Case::new("signed_overflow", signed_overflow::launch, &[i32::MAX], &[0i32]),
         Case::new("widen_across_signs", widen_across_signs::launch, &[u32::MAX], &[4294967295i64]),
         Case::new("reverse_64_bits", reverse_64_bits::launch, &[1u64], &[1u64 << 63]).alone(),
+        // The square of 1.0625 is a tie, which the tiny addend breaks.
+        Case::new("narrow_fma", narrow_fma::launch, &[0x3f88u16, 0x0da2], &[0x3f91u16]).not_on_wgsl(),
         Case::new("subnormal_bf16", subnormal_bf16::launch, &[0x40u16, 0x40, 0, 0], &[0x40u16; 2])
             .not_on_wgsl(),
     ]
