@@ -35,6 +35,8 @@ fn cuda(runtime: &str, op: Op, elem: ElemType) -> Promise {
         _ if op == Erf && runtime != "cuda-cpp" => Promise::Nothing,
         // PTX's `atom.add.f32` flushes subnormals.
         (_, ElemType::F32) if matches!(op, AtomicAdd | AtomicSub) && runtime != "cpu" => Promise::Nothing,
+        // Either of two zeros may be left in memory, where no bound applies.
+        _ if matches!(op, AtomicMin | AtomicMax) => Promise::Nothing,
         // The reference rounds libm's f64 result, which may itself be 2 ulps out.
         (Some([single, _]), ElemType::F32) => Promise::Within(single + 1),
         (Some([_, double]), ElemType::F64) => Promise::Within(double + 2),

@@ -75,6 +75,11 @@ fn narrow_fma(x: &[bf16], out: &mut [bf16]) {
     out[0] = fma(x[0], x[0], x[1]);
 }
 
+#[cube(launch)]
+fn max_of_signalling_nan(x: &[f32], out: &mut [f32]) {
+    out[0] = max_nan(x[0], ABSOLUTE_POS as f32);
+}
+
 pub fn cases() -> Vec<Case> {
     vec![
         Case::new("signed_mul_hi", signed_mul_hi::launch, &[-1i64, 2], &[-1i64]),
@@ -92,6 +97,8 @@ pub fn cases() -> Vec<Case> {
         Case::new("reverse_64_bits", reverse_64_bits::launch, &[1u64], &[1u64 << 63]).alone(),
         // The square of 1.0625 is a tie, which the tiny addend breaks.
         Case::new("narrow_fma", narrow_fma::launch, &[0x3f88u16, 0x0da2], &[0x3f91u16]).not_on_wgsl(),
+        Case::new("max_of_signalling_nan", max_of_signalling_nan::launch, &[0xffb7_130au32], &[f32::NAN])
+            .not_on_wgsl(),
         Case::new("subnormal_bf16", subnormal_bf16::launch, &[0x40u16, 0x40, 0, 0], &[0x40u16; 2])
             .not_on_wgsl(),
     ]
