@@ -3,6 +3,7 @@
 mod sabotage;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -134,7 +135,10 @@ impl Backend for Moody {
 fn a_mismatch_that_comes_and_goes_is_labelled_flaky() {
     let (backend, folder) =
         (Moody::new(|calls| if calls % 2 == 0 { Mood::Wrong } else { Mood::Right }), tempdir().unwrap());
-    let tally = run(&backend, &Setup::new("moody"), folder.path(), 100).unwrap();
+    // Another thread's calls could take every turn at which the backend is wrong.
+    let limits = Limits { count: Some(100), threads: Some(NonZeroUsize::MIN), ..Limits::default() };
+    let tally =
+        Campaign::open(&backend, &Setup::new("moody"), folder.path()).unwrap().run(&limits, |_| {}).unwrap();
     assert_eq!(Vec::from_iter(tally.groups.keys()), [&format!("flaky-{GROUP}")]);
 }
 
