@@ -1,8 +1,6 @@
 //! Launches with guard bands around every buffer, so that a stray write shows.
 
-use refcube_ir::{
-    Argument, Buffer, Bytes, Error, Given, Kernel, Launch, Outcome, Prepared, Values, VariableKind,
-};
+use refcube_ir::{Argument, Buffer, Bytes, Error, Given, Kernel, Launch, Outcome, Prepared, Values};
 
 const MARGIN: usize = 256;
 
@@ -40,9 +38,7 @@ impl Bands {
 
     /// Moves the copies into `values`, and fails if a band or a read-only buffer has changed.
     pub fn take_back(self, kernel: &Kernel, values: &mut Values) -> Result<(), Error> {
-        let outputs =
-            kernel.params().filter(|(_, param)| matches!(param.kind, VariableKind::GlobalOutputArray(_)));
-        let outputs: Vec<String> = outputs.map(|(name, _)| values.owner(name).into()).collect();
+        let outputs: Vec<String> = values.outputs(kernel).map(|(name, _)| name.into()).collect();
         for (at, ((name, given), bytes)) in values.arguments.iter_mut().zip(&self.0).enumerate() {
             let Given::Tensor(tensor) = given else { continue };
             let (before, rest) = bytes.split_at(MARGIN);
@@ -52,10 +48,11 @@ impl Bands {
                     return Err(Error::failed(format!("the backend wrote {side} of `{name}`")));
                 }
             }
-            if !outputs.contains(name) && array != tensor.bytes() {
+            if outputs.contains(name) {
+                tensor.bytes_mut().copy_from_slice(array);
+            } else if array != tensor.bytes() {
                 return Err(Error::failed(format!("the backend wrote to `{name}`, which is read-only")));
             }
-            tensor.bytes_mut().copy_from_slice(array);
         }
         Ok(())
     }

@@ -4,8 +4,8 @@ use std::fmt;
 
 use refcube_interp::{Interpreter, Options};
 use refcube_ir::{
-    Backend, Case, Document, Error, Expectation, Instruction, Kernel, Op, Outcome, Region, Values,
-    VariableKind, Verified, VerifiedKernel,
+    Backend, Case, Document, Error, Expectation, Instruction, Kernel, Op, Outcome, Region, Values, Verified,
+    VerifiedKernel,
 };
 
 /// A kernel and a launch of it that names no file. It displays as a `.cube` file.
@@ -63,18 +63,10 @@ impl Program {
     /// The same, expecting what the interpreter gives, so that `refcube test` holds a backend to that.
     pub fn with_expectations(&self, options: Options) -> Result<Self, Error> {
         let ((values, outcome), mut program) = (self.interpret(options)?, self.clone());
-        let is_output = |owner: &str| {
-            self.kernel().params().any(|(name, param)| {
-                matches!(param.kind, VariableKind::GlobalOutputArray(_)) && values.owner(name) == owner
-            })
-        };
-        let buffers =
-            self.kernel().get().params().filter(|(name, _)| is_output(name)).filter_map(|(name, _)| {
-                let tensor = values.tensor(name)?;
-                let elements =
-                    tensor.values().enumerate().map(|(at, it)| (!tensor.is_unwritten(at)).then_some(it.bits));
-                Some(Expectation::Buffer { name: name.into(), elements: elements.collect(), tolerance: None })
-            });
+        let buffers = values.outputs(self.kernel().get()).map(|(name, tensor)| {
+            let elements = (0..tensor.len()).map(|at| tensor.get(at).map(|it| it.bits)).collect();
+            Expectation::Buffer { name: name.into(), elements, tolerance: None }
+        });
         let findings = outcome.findings.iter().map(|finding| Expectation::Finding(finding.kind, None));
         let printed = (!outcome.printed.is_empty()).then(|| Expectation::Printed(outcome.printed.clone()));
         program.case.expectations = buffers.chain(findings).chain(printed).collect();

@@ -33,8 +33,7 @@ pub fn copy(launch: &Launch<'_>) -> Result<Values, Error> {
             Argument::Alias { of, elements } => Given::Alias(of.to_string(), elements.clone()),
             Argument::Buffer(buffer) => {
                 let bytes = buffer.bytes.get();
-                let mut tensor = Tensor::zeros(buffer.elem, &[bytes.len() / buffer.elem.size()])?;
-                tensor.bytes_mut().copy_from_slice(bytes);
+                let mut tensor = Tensor::from_bytes(buffer.elem, &[bytes.len() / buffer.elem.size()], bytes)?;
                 if let Some((own, lent)) = tensor.buffer().unwritten.zip(buffer.unwritten.as_deref()) {
                     own.clone_from(lent);
                 }
@@ -55,10 +54,7 @@ fn data(given: &Given) -> Data {
             Data::Fill(Fill::Uninit, vec![tensor.len()])
         }
         Given::Tensor(tensor) => {
-            let elements = tensor.values().enumerate();
-            Data::Partial(
-                elements.map(|(at, value)| (!tensor.is_unwritten(at)).then_some(value.bits)).collect(),
-            )
+            Data::Partial((0..tensor.len()).map(|at| tensor.get(at).map(|it| it.bits)).collect())
         }
     }
 }

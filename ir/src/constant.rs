@@ -53,10 +53,15 @@ impl ConstantScalarValue {
     }
 
     /// The element that `bytes` starts with.
+    #[inline]
     pub fn from_bytes(elem: ElemType, bytes: &[u8]) -> Self {
-        let mut wide = [0; 8];
-        wide[..elem.size()].copy_from_slice(&bytes[..elem.size()]);
-        let bits = u64::from_le_bytes(wide);
+        // A copy whose length is not a constant would be a call for each element.
+        let bits = match elem.size() {
+            1 => bytes[0].into(),
+            2 => u16::from_le(bytemuck::pod_read_unaligned(&bytes[..2])).into(),
+            4 => u32::from_le(bytemuck::pod_read_unaligned(&bytes[..4])).into(),
+            _ => u64::from_le(bytemuck::pod_read_unaligned(&bytes[..8])),
+        };
         Self { elem, bits: if elem == ElemType::Bool { u64::from(bits != 0) } else { bits } }
     }
 

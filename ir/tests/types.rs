@@ -2,7 +2,7 @@
 
 use refcube_ir::ElemType::*;
 use refcube_ir::{
-    Builtin, ConstantScalarValue, DeviceNativeOperationId, OwnedNativeOperationId, StorageType, Type,
+    Builtin, ConstantScalarValue, DeviceNativeOperationId, OwnedNativeOperationId, StorageType, Tensor, Type,
     TypeHash, Variable,
 };
 
@@ -70,4 +70,16 @@ fn native_operation_ids_are_validated() {
     let json = serde_json::to_string(&UPLOAD).unwrap();
     assert_eq!(serde_json::from_str::<OwnedNativeOperationId>(&json).unwrap().as_str(), UPLOAD.as_str());
     assert!(serde_json::from_str::<OwnedNativeOperationId>("\"a b\"").is_err());
+}
+
+#[test]
+fn a_tensor_is_little_endian_at_each_size() {
+    let bytes = [1, 2, 3, 4, 5, 6, 7, 8];
+    for (elem, last) in [(U8, 8), (I16, 0x0807), (F32, 0x0807_0605), (U64, 0x0807_0605_0403_0201)] {
+        let length = 8 / elem.size();
+        let tensor = Tensor::from_bytes(elem, &[length], &bytes).unwrap();
+        assert_eq!((tensor.get(length - 1).map(|it| it.bits), tensor.get(length)), (Some(last), None));
+        assert!(bytes.ends_with(Tensor::from_fn(elem, &[1], |_| last).unwrap().bytes()));
+        assert!(Tensor::from_bytes(elem, &[length, 2], &bytes).is_err());
+    }
 }

@@ -91,12 +91,7 @@ impl PackedCase {
             Argument::Scalar(value) => Ok(Given::Scalar(*value)),
             Argument::Tensor(elem, shape, None) => Tensor::uninit(*elem, shape).map(Given::Tensor),
             Argument::Tensor(elem, shape, Some(bytes)) => {
-                let mut tensor = Tensor::zeros(*elem, shape)?;
-                if tensor.bytes().len() != bytes.len() {
-                    return Err(damaged("a buffer does not have its shape"));
-                }
-                tensor.bytes_mut().copy_from_slice(bytes);
-                Ok(Given::Tensor(tensor))
+                Tensor::from_bytes(*elem, shape, bytes).map(Given::Tensor)
             }
             Argument::Alias(of, elements) => Ok(Given::Alias(of.clone(), elements.clone())),
         };

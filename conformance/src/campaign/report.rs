@@ -113,7 +113,8 @@ impl fmt::Display for Report {
             let mut examples: Vec<&Example> = group.examples.iter().collect();
             examples.sort_by_key(|it| (it.ops, it.program));
             for example in examples.iter().take(3) {
-                writeln!(f, "  {} ({} ops)", self.path_of(example).display(), example.ops)?;
+                let noun = if example.ops == 1 { "op" } else { "ops" };
+                writeln!(f, "  {} ({} {noun})", self.path_of(example).display(), example.ops)?;
             }
             examples
                 .iter()

@@ -67,11 +67,12 @@ impl Example {
 
 /// How many times each op has been used, and each type and kind of operand.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[allow(missing_docs)]
 pub struct Coverage {
+    /// By the op's name.
     pub ops: BTreeMap<String, u64>,
     /// Element types, and `vec`, `packed` and `atomic`.
     pub types: BTreeMap<String, u64>,
+    /// By the name of the [`VariableKind`](refcube_ir::VariableKind).
     pub variable_kinds: BTreeMap<String, u64>,
 }
 

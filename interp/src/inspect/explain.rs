@@ -46,11 +46,7 @@ pub fn explain(
     let mut watcher = Watcher { name, bytes: index * size..(index + 1) * size, ..Watcher::default() };
     let after = watch(options, kernel, values, &mut watcher)?;
     let after = after.tensor(name).unwrap_or(tensor);
-    let value = after
-        .values()
-        .nth(index)
-        .filter(|_| !after.is_unwritten(index))
-        .map_or("unwritten".into(), |it| format!("{it}"));
+    let value = after.get(index).map_or("unwritten".into(), |it| format!("{it}"));
     let (Some(writer), writes) = (watcher.writer, watcher.writes) else {
         return Ok(format!("`{name}[{index}]` is {value}, as before the launch: no unit wrote it\n"));
     };

@@ -38,9 +38,10 @@ pub trait Prepared: Send + Sync {
 
 /// How long a backend spent on a transfer, a compilation or a launch.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-#[allow(missing_docs)]
 pub struct Timing {
+    /// What it did.
     pub id: OwnedNativeOperationId,
+    /// By the wall clock.
     pub seconds: f64,
 }
 

@@ -48,10 +48,12 @@ pub struct Capabilities {
 
 /// How far an op at a type may be from the reference's result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[allow(missing_docs)]
 pub struct UlpBound {
+    /// The op.
     pub op: Op,
+    /// The type at which it runs.
     pub elem: ElemType,
+    /// The most steps from one value of that type to the next.
     pub ulps: u32,
 }
 

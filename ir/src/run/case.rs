@@ -10,23 +10,27 @@ use crate::{
 
 /// How far a float may be from what is expected: `absolute + relative * |expected|`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[allow(missing_docs)]
 pub struct Tolerance {
+    /// A part of the expected value's magnitude.
     pub relative: f64,
+    /// In the value's own units.
     pub absolute: f64,
 }
 
 impl Tolerance {
     /// Whether `found` will do: the same bits, both NaN, or both finite and within `tolerance`.
+    #[inline]
     pub fn accepts(
         tolerance: Option<Self>,
         expected: ConstantScalarValue,
         found: ConstantScalarValue,
     ) -> bool {
+        if expected.bits == found.bits {
+            return true;
+        }
         let (wanted, value) = (expected.as_f64(), found.as_f64());
         let is_near = |it: Self| (value - wanted).abs() <= it.absolute + it.relative * wanted.abs();
-        expected.bits == found.bits
-            || (wanted.is_nan() && value.is_nan())
+        (wanted.is_nan() && value.is_nan())
             || (expected.elem.is_float() && wanted.is_finite() && tolerance.is_some_and(is_near))
     }
 }

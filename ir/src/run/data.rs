@@ -5,7 +5,9 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use crate::{Argument, ConstantScalarValue, ElemType, Error, Launch, Tensor, Variable, limits};
+use crate::{
+    Argument, ConstantScalarValue, ElemType, Error, Kernel, Launch, Tensor, Variable, VariableKind, limits,
+};
 
 /// A rule that fills a buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,10 +84,12 @@ pub enum Data {
 
 /// An argument that owns its value.
 #[derive(Clone, Debug)]
-#[allow(missing_docs)]
 pub enum Given {
+    /// A number.
     Scalar(ConstantScalarValue),
+    /// Memory of its own.
     Tensor(Tensor),
+    /// Another parameter's buffer, or some of its elements.
     Alias(String, Option<Range<usize>>),
 }
 
@@ -152,6 +156,20 @@ impl Values {
             Given::Tensor(tensor) if given == name => Some(tensor),
             _ => None,
         })
+    }
+
+    /// Each buffer that `kernel` may write, under the name of the parameter that owns its memory.
+    pub fn outputs<'a>(&'a self, kernel: &'a Kernel) -> impl Iterator<Item = (&'a str, &'a Tensor)> {
+        let is_output = |owner: &&str| {
+            kernel.params().any(|(name, param)| {
+                matches!(param.kind, VariableKind::GlobalOutputArray(_)) && self.owner(name) == *owner
+            })
+        };
+        kernel
+            .params()
+            .map(|(name, _)| name)
+            .filter(is_output)
+            .filter_map(|name| Some((name, self.tensor(name)?)))
     }
 
     /// Takes the bytes of each buffer from another result of the same launch, and keeps which are unwritten.

@@ -21,14 +21,15 @@ pub struct Tensor {
     unwritten: BitSet,
 }
 
+fn size_of_shape(elem: ElemType, shape: &[usize]) -> Option<usize> {
+    shape.iter().try_fold(elem.size(), |size, &extent| size.checked_mul(extent))
+}
+
 impl Tensor {
     /// All bits zero.
     pub fn zeros(elem: ElemType, shape: &[usize]) -> Result<Self, Error> {
         let too_large = || Error::invalid(format!("there is no memory for {shape:?} elements of `{elem}`"));
-        let size = shape
-            .iter()
-            .try_fold(elem.size(), |size, &extent| size.checked_mul(extent))
-            .ok_or_else(too_large)?;
+        let size = size_of_shape(elem, shape).ok_or_else(too_large)?;
         let mut lines = Vec::new();
         lines.try_reserve_exact(size.div_ceil(64)).map_err(|_| too_large())?;
         lines.resize(size.div_ceil(64), Line([0; 64]));
@@ -56,8 +57,19 @@ impl Tensor {
 
     /// A copy of `values`, with one axis.
     pub fn from_slice<T: Element>(values: &[T]) -> Result<Self, Error> {
-        let mut tensor = Self::zeros(T::ELEM, &[values.len()])?;
-        tensor.bytes_mut().copy_from_slice(bytemuck::cast_slice(values));
+        Self::from_bytes(T::ELEM, &[values.len()], bytemuck::cast_slice(values))
+    }
+
+    /// A copy of little-endian elements, which must fill `shape`.
+    pub fn from_bytes(elem: ElemType, shape: &[usize], bytes: &[u8]) -> Result<Self, Error> {
+        if size_of_shape(elem, shape) != Some(bytes.len()) {
+            return Err(Error::invalid(format!(
+                "{} bytes are not {shape:?} elements of `{elem}`",
+                bytes.len()
+            )));
+        }
+        let mut tensor = Self::zeros(elem, shape)?;
+        tensor.bytes_mut().copy_from_slice(bytes);
         Ok(tensor)
     }
 
@@ -69,7 +81,14 @@ impl Tensor {
     ) -> Result<Self, Error> {
         let mut tensor = Self::zeros(elem, shape)?;
         for (index, bytes) in tensor.bytes_mut().chunks_exact_mut(elem.size()).enumerate() {
-            bytes.copy_from_slice(&bits(index).to_le_bytes()[..elem.size()]);
+            let bits = bits(index);
+            // A copy whose length is not a constant would be a call for each element.
+            match bytes.len() {
+                1 => bytes[0] = bits as u8,
+                2 => bytes.copy_from_slice(&(bits as u16).to_le_bytes()),
+                4 => bytes.copy_from_slice(&(bits as u32).to_le_bytes()),
+                _ => bytes.copy_from_slice(&bits.to_le_bytes()),
+            }
         }
         Ok(tensor)
     }
@@ -112,15 +131,23 @@ impl Tensor {
     }
 
     /// Every element.
+    #[inline]
     pub fn values(&self) -> impl ExactSizeIterator<Item = ConstantScalarValue> + Clone {
-        self.bytes()
-            .chunks_exact(self.elem.size())
-            .map(|bytes| ConstantScalarValue::from_bytes(self.elem, bytes))
+        let elem = self.elem;
+        self.bytes().chunks_exact(elem.size()).map(move |bytes| ConstantScalarValue::from_bytes(elem, bytes))
+    }
+
+    /// One element, unless it is unwritten or past the end.
+    pub fn get(&self, index: usize) -> Option<ConstantScalarValue> {
+        let bytes = self.bytes().chunks_exact(self.elem.size()).nth(index)?;
+        (!self.is_unwritten(index)).then(|| ConstantScalarValue::from_bytes(self.elem, bytes))
     }
 
     /// Whether some byte of this element is unwritten.
+    #[inline]
     pub fn is_unwritten(&self, index: usize) -> bool {
-        self.unwritten.intersects(index * self.elem.size()..(index + 1) * self.elem.size())
+        !self.unwritten.is_pristine()
+            && self.unwritten.intersects(index * self.elem.size()..(index + 1) * self.elem.size())
     }
 
     /// The runs of unwritten elements.
