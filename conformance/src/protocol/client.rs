@@ -1,6 +1,6 @@
 //! Our side: a pool of children, of which one that misbehaves costs one launch and is replaced.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::Duration;
@@ -11,9 +11,10 @@ use refcube_ir::{
 };
 
 use super::VERSION;
+use super::encoding::{PIPE_BYTES, write_line};
 use super::wire::{Answer, Job, Request};
 
-/// An answer has the request's buffers, and at most this many bytes besides.
+/// An answer has the text of the request's buffers, and at most this many bytes besides.
 const MOST_EXTRA_BYTES: u64 = 128 << 20;
 
 /// A backend in a child process. Launches from several threads go to as many children.
@@ -32,7 +33,7 @@ struct Pool {
 /// A thread does the reading and writing, so that neither can block the caller past the time-out.
 struct Worker {
     child: Child,
-    requests: mpsc::Sender<Vec<u8>>,
+    requests: mpsc::Sender<Request>,
     answers: mpsc::Receiver<Vec<u8>>,
 }
 
@@ -53,17 +54,17 @@ impl Worker {
             .spawn()
             .map_err(absent)?;
         let (mut input, output) = child.stdin.take().zip(child.stdout.take()).expect("both are piped");
-        let ((requests, to_send), (received, answers)) = (mpsc::channel::<Vec<u8>>(), mpsc::channel());
+        let ((requests, to_send), (received, answers)) = (mpsc::channel::<Request>(), mpsc::channel());
         std::thread::spawn(move || {
-            let mut output = BufReader::new(output);
+            let mut output = BufReader::with_capacity(PIPE_BYTES, output);
             for request in to_send {
                 // A child that has stopped reading may still have said why.
-                _ = input.write_all(&request);
-                let mut line = Vec::new();
-                let read = output
-                    .by_ref()
-                    .take(request.len() as u64 + MOST_EXTRA_BYTES)
-                    .read_until(b'\n', &mut line);
+                _ = write_line(&mut input, &request);
+                let bytes: usize =
+                    request.launch.into_iter().chain(request.launches).map(|job| job.bytes()).sum();
+                // Base64 takes a third more, and some encoders of JSON escape each `/`.
+                let (mut line, most) = (Vec::new(), 3 * bytes as u64 + MOST_EXTRA_BYTES);
+                let read = output.by_ref().take(most).read_until(b'\n', &mut line);
                 if read.is_err() || line.is_empty() || received.send(line).is_err() {
                     return;
                 }
@@ -72,10 +73,8 @@ impl Worker {
         Ok(Self { child, requests, answers })
     }
 
-    fn ask(&mut self, request: &Request, timeout: Duration) -> Result<Answer, String> {
-        let mut line = serde_json::to_vec(request).map_err(|why| why.to_string())?;
-        line.push(b'\n');
-        _ = self.requests.send(line);
+    fn ask(&mut self, request: Request, timeout: Duration) -> Result<Answer, String> {
+        _ = self.requests.send(request);
         match self.answers.recv_timeout(timeout) {
             Ok(line) => serde_json::from_slice(&line).map_err(|why| {
                 format!(
@@ -118,7 +117,7 @@ impl Pool {
         let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
         let mut worker = idle.map_or_else(|| Worker::start(&self.command), Ok)?;
         let accepted = match worker
-            .ask(&Request { protocol: VERSION, launch, launches }, self.timeout)
+            .ask(Request { protocol: VERSION, launch, launches }, self.timeout)
             .map_err(Error::failed)?
         {
             Answer::Unsupported(why) => Err(Error::unsupported(why)),

@@ -2,6 +2,7 @@
 //! `docs/backends.md` has the schema.
 
 mod client;
+mod encoding;
 mod server;
 mod wire;
 

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, Write};
 use refcube_ir::{Backend, Error, ErrorKind};
 
 use super::VERSION;
+use super::encoding::write_line;
 use super::wire::{Answer, Job, Request};
 
 /// Answers each line of `input` until it ends. A backend that could not be opened says why to every request.
@@ -14,10 +15,12 @@ pub fn serve(
     mut output: impl Write,
 ) -> io::Result<()> {
     for line in input.lines() {
-        let line = line?;
-        let answer = backend.clone().and_then(|backend| answer(backend, &line)).unwrap_or_else(refusal);
-        writeln!(output, "{}", serde_json::to_string(&answer)?)?;
-        output.flush()?;
+        let request =
+            serde_json::from_str(&line?).map_err(|why| Error::invalid(format!("not a request: {why}")));
+        write_line(
+            &mut output,
+            &backend.clone().and_then(|backend| answer(backend, request?)).unwrap_or_else(refusal),
+        )?;
     }
     Ok(())
 }
@@ -29,8 +32,8 @@ fn refusal(error: Error) -> Answer {
     }
 }
 
-fn answer(backend: &dyn Backend, line: &str) -> Result<Answer, Error> {
-    match serde_json::from_str(line).map_err(|why| Error::invalid(format!("not a request: {why}")))? {
+fn answer(backend: &dyn Backend, request: Request) -> Result<Answer, Error> {
+    match request {
         Request { protocol: VERSION, launch: Some(job), .. } => run(backend, job),
         Request { protocol: VERSION, launches, .. } if !launches.is_empty() => run_all(backend, launches),
         _ => Ok(Answer::Description {

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use refcube_ir::{
     Argument, BitSet, Buffer, Bytes, ConstantScalarValue, DeviceInfo, ElemType, Error, FORMAT_VERSION,
     Finding, Given, Launch, Location, Module, Outcome, OwnedNativeOperationId, Tensor, Timing, Values,
     Verified, VerifiedKernel,
 };
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
+
+use super::encoding::Base64;
 
 #[derive(Serialize, Deserialize)]
 pub struct Request {
@@ -36,21 +36,6 @@ pub enum Answer {
     Done(Results),
     Unsupported(String),
     Error(String),
-}
-
-#[derive(Clone)]
-pub struct Base64(pub Vec<u8>);
-
-impl Serialize for Base64 {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&STANDARD.encode(&self.0))
-    }
-}
-
-impl<'de> Deserialize<'de> for Base64 {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        STANDARD.decode(String::deserialize(deserializer)?).map(Self).map_err(serde::de::Error::custom)
-    }
 }
 
 /// A kernel and a launch of it.
@@ -141,6 +126,14 @@ impl Job {
         }
     }
 
+    /// Of all its buffers.
+    pub fn bytes(&self) -> usize {
+        self.arguments
+            .values()
+            .map(|wire| if let Wire::Buffer { data, .. } = wire { data.0.len() } else { 0 })
+            .sum()
+    }
+
     /// Which bytes of each argument are unwritten, for a launch to keep up to date.
     pub fn unwritten(&self) -> Vec<BitSet> {
         let set = |wire: &Wire| match wire {
@@ -192,13 +185,8 @@ impl Job {
             Wire::Scalar(value) => Ok(Given::Scalar(*value)),
             Wire::Alias { of, elements } => Ok(Given::Alias(of.clone(), elements.clone())),
             Wire::Buffer { elem, data, shape, unwritten, .. } => {
-                if shape.iter().try_fold(elem.size(), |size, &extent| size.checked_mul(extent))
-                    != Some(data.0.len())
-                {
-                    return Err(Error::invalid(format!("the bytes of `{name}` do not fill its shape")));
-                }
-                let mut tensor = Tensor::zeros(*elem, shape)?;
-                tensor.bytes_mut().copy_from_slice(&data.0);
+                let mut tensor = Tensor::from_bytes(*elem, shape, &data.0)
+                    .map_err(|why| Error::invalid(format!("`{name}`: {}", why.message())))?;
                 tensor.buffer().unwritten.into_iter().for_each(|set| *set = set_of(unwritten, data.0.len()));
                 Ok(Given::Tensor(tensor))
             }
