@@ -87,6 +87,7 @@ class Unit:
 
     builtins: dict[str, int]
     params: list[Json]
+    constants: list[Json]
     variables: dict[str, int] = field(default_factory=dict)
 
     def value(self, variable: Json) -> int:
@@ -107,7 +108,9 @@ class Unit:
         for op in ops:
             name, operands = op["op"], op["operands"]
             results: list[int] | None = []
-            if name == "load":
+            if name == "load" and (constant := operands[0]["kind"].get("ConstantArray")):
+                results = [self.constants[constant["id"]]["bits"][self.value(operands[1])]]
+            elif name == "load":
                 results = [int.from_bytes(self.item(*operands), "little")]
             elif name == "store":
                 item = self.item(*operands[:2])
@@ -145,7 +148,7 @@ def launch(job: Json) -> Json:
         builtins = {"UnitPos": number, "AbsolutePos": number, "PlanePos": number, "CubeDim": math.prod(dims)}
         for axis, along, dim in zip("XYZ", reversed(position), dims, strict=True):
             builtins |= {f"UnitPos{axis}": along, f"AbsolutePos{axis}": along, f"CubeDim{axis}": dim}
-        Unit(builtins, params).run(body)
+        Unit(builtins, params, job["module"]["constants"]).run(body)
     return {"buffers": {name: base64.b64encode(data).decode() for name, data in buffers.items()}}
 
 

@@ -91,16 +91,23 @@ pub fn open(name: &str, options: Options, timeout: Duration) -> Result<Box<dyn B
 #[command(next_help_heading = "Comparing backends")]
 pub struct Bound {
     /// Compare outputs that are not exact, within this part of the expected value
-    #[arg(long, value_name = "X")]
+    #[arg(long, value_name = "X", value_parser = tolerance)]
     rtol: Option<f64>,
 
     /// Compare outputs that are not exact, within this much
-    #[arg(long, value_name = "X")]
+    #[arg(long, value_name = "X", value_parser = tolerance)]
     atol: Option<f64>,
 
     /// Compare what atomics reach too: no order of them changes the result
     #[arg(long)]
     order_free: bool,
+}
+
+fn tolerance(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|it| (0.0..f64::INFINITY).contains(it))
+        .ok_or("expected a finite number, 0 or more")
 }
 
 impl Bound {

@@ -5,12 +5,16 @@ use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use refcube_ir::{Backend, Case, Document, Error, Module, Values, VerifiedKernel, limits};
+use refcube_ir::{Backend, Case, Document, Error, Module, Values, Verified, VerifiedKernel, limits};
 
 use crate::array;
 
 pub fn file_error(path: &Path, cause: impl Display) -> Error {
     Error::invalid(format!("{}: {cause}", path.display()))
+}
+
+pub fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
 }
 
 pub fn write_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<(), Error> {
@@ -24,6 +28,16 @@ pub fn check_folder_of(path: &Path) -> Result<(), Error> {
             Err(file_error(folder, "there is no such folder"))
         }
         _ => Ok(()),
+    }
+}
+
+/// The kernel of a file for which none was named.
+pub fn only_kernel<'a>(path: &Path, module: &'a Verified) -> Result<VerifiedKernel<'a>, Error> {
+    let names: Vec<&str> = module.kernels.iter().map(|kernel| &*kernel.name).collect();
+    match *names {
+        [only] => module.kernel(only),
+        [] => Err(file_error(path, "there is no kernel")),
+        _ => Err(file_error(path, format!("choose a kernel with --kernel: {}", names.join(", ")))),
     }
 }
 
@@ -54,10 +68,12 @@ impl KernelFile {
                 file_error(&self.path, format!("line {line} is not UTF-8; save the file as UTF-8"))
             })
         };
-        let module = match self.path.extension().and_then(|extension| extension.to_str()) {
-            Some("json") => Module::from_json(text()?),
-            Some("postcard") => Module::from_postcard(&self.bytes),
-            _ => return Document::parse(&self.path.to_string_lossy(), text()?),
+        let module = if has_extension(&self.path, "json") {
+            Module::from_json(text()?)
+        } else if has_extension(&self.path, "postcard") {
+            Module::from_postcard(&self.bytes)
+        } else {
+            return Document::parse(&self.path.to_string_lossy(), text()?);
         };
         Ok(Document {
             module: module.map_err(|why| file_error(&self.path, why.message()))?,

@@ -1,14 +1,16 @@
 //! Buffers and findings as text and as JSON.
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, StdoutLock, Write};
 
 use refcube_ir::{ConstantScalarValue, Error, Tensor};
 use serde::{Serialize, Serializer};
 
+type Output = BufWriter<StdoutLock<'static>>;
+
 /// Writes to standard output. A reader that has gone away, as `head` does, is no error.
-pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
-    let mut out = BufWriter::new(io::stdout().lock());
+pub fn print(write: impl FnOnce(&mut Output) -> io::Result<()>) -> Result<(), Error> {
+    let mut out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
         Err(why) if why.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::invalid(format!("cannot write the output: {why}")))
@@ -35,19 +37,10 @@ pub fn count(number: impl Into<u64>, noun: &str) -> String {
 pub fn summary(name: &str, tensor: &Tensor) -> String {
     const SHOWN_WHOLE: usize = 32;
     let length = tensor.len();
-    let show = |(index, value): (usize, ConstantScalarValue)| {
-        if tensor.is_unwritten(index) { "_".into() } else { value.to_string() }
-    };
-    let values = tensor.values().enumerate();
+    let show = |index| tensor.get(index).map_or("_".into(), |value| value.to_string());
     let shown: Vec<String> = match length <= SHOWN_WHOLE {
-        true => values.map(show).collect(),
-        false => values
-            .clone()
-            .take(6)
-            .map(show)
-            .chain(["...".into()])
-            .chain(values.skip(length - 2).map(show))
-            .collect(),
+        true => (0..length).map(show).collect(),
+        false => (0..6).map(show).chain(["...".into()]).chain((length - 2..length).map(show)).collect(),
     };
     let unwritten = match tensor.unwritten().iter().map(|run| run.len()).sum::<usize>() {
         0 => String::new(),

@@ -1,22 +1,21 @@
 //! `NAME=VALUE` and the other small forms of the command line.
 
-use refcube_ir::{Actor, ConstantScalarValue, Data, Error, Fill, Kernel};
+use refcube_ir::{Actor, ConstantScalarValue, Data, Error, Fill, Kernel, Variable};
 
 use crate::array;
 
 pub fn split(text: &str) -> Result<(String, String), String> {
     text.split_once('=')
         .map(|(name, value)| (name.into(), value.into()))
-        .ok_or_else(|| "expected NAME=VALUE".into())
+        .ok_or_else(|| "expected a name, `=` and a value".into())
 }
 
 /// `X`, `X,Y` or `X,Y,Z`.
 fn axes(text: &str, default: u32) -> Result<[u32; 3], String> {
     let given = text
         .split(',')
-        .map(|part| part.trim().parse())
-        .collect::<Result<Vec<u32>, _>>()
-        .map_err(|why| why.to_string())?;
+        .map(|part| part.trim().parse().map_err(|why| format!("{why}; expected X, X,Y or X,Y,Z")))
+        .collect::<Result<Vec<u32>, _>>()?;
     match given.len() {
         ..=3 => Ok(std::array::from_fn(|axis| given.get(axis).copied().unwrap_or(default))),
         _ => Err("there are three axes".into()),
@@ -61,6 +60,16 @@ pub fn element(text: &str) -> Result<(String, usize), String> {
     Ok((name.into(), index.trim().parse().map_err(|_| format!("`{index}` is not an index"))?))
 }
 
+/// What may be given to `param`.
+pub fn forms(param: Variable) -> &'static str {
+    match param.is_buffer() {
+        true => {
+            "a list `1,2,3`, `zeros:N`, `range:N`, `random:N`, `uninit:N`, or a .npy or .safetensors file"
+        }
+        false => "one number",
+    }
+}
+
 /// What `text` gives the parameter `name`.
 pub fn data(kernel: &Kernel, name: &str, text: &str) -> Result<Data, Error> {
     let Some((_, param)) = kernel.params().find(|(param, _)| *param == name) else {
@@ -83,13 +92,17 @@ pub fn data(kernel: &Kernel, name: &str, text: &str) -> Result<Data, Error> {
             None => Ok(Data::Alias(rest.into(), None)),
         },
         Some((rule, shape)) => match Fill::from_name(rule) {
-            Some(fill) => Ok(Data::Fill(fill, shape.split('x').map(size).collect::<Result<_, _>>()?)),
+            Some(fill) => match shape.split('x').map(size).collect() {
+                Ok(shape) => Ok(Data::Fill(fill, shape)),
+                Err(why) => Err(format!("{why}; write `{rule}:32`, or `{rule}:4x8` for a shape")),
+            },
             None => Err(format!("`{rule}` is none of `zeros`, `range`, `random`, `uninit` and `alias`")),
         },
         None => {
             let number =
                 |text: &str| Ok(ConstantScalarValue::parse(param.ty.storage().carrier(), text.trim())?.bits);
-            text.split_terminator(',').map(number).collect::<Result<_, String>>().map(Data::List)
+            let list = text.split_terminator(',').map(number).collect::<Result<_, String>>();
+            list.map(Data::List).map_err(|why| format!("{why}; it takes {}", forms(param)))
         }
     };
     parsed().map_err(|why| Error::invalid(format!("the value of `{name}`: {why}")))

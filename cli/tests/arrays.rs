@@ -57,6 +57,15 @@ fn saved_buffers_keep_their_bits_and_shape() {
 }
 
 #[test]
+fn a_saved_buffer_is_shown_only_if_some_of_it_is_unwritten() {
+    let run = |units| {
+        copier("u8").refcube(&format!("run k.cube x=range:6 --cube-dim {units} --save out=o.npy")).out
+    };
+    assert!(run(5).starts_with("out: u8[2, 3] = [0, 1, 2, 3, 4, _] (1 of 6 unwritten)\n"));
+    assert!(run(6).starts_with("k: 1 cube"));
+}
+
+#[test]
 fn wrong_and_cut_files_are_refused() {
     let folder = copier("i16");
     let (whole, tensors) = (npy("<i2", "False", "(6,)", &LITTLE), safetensors("x", "I16", &LITTLE));
@@ -65,6 +74,7 @@ fn wrong_and_cut_files_are_refused() {
         ("a.npy", npy("<c8", "False", "(1,)", &LITTLE[..8]), "`<c8`"),
         ("a.npy", npy("<i2", "False", "(4294967296, 4294967296, 9)", &LITTLE), "a.npy"),
         ("a.npy", whole[..whole.len() - 1].into(), "cut short"),
+        ("a.npy", [&whole[..], &[0]].concat(), "too long"),
         ("a.npy", whole[..20].into(), "not a whole .npy"),
         ("a.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff".into(), "not a whole .npy"),
         ("a.npy", Vec::new(), "not a whole .npy"),

@@ -2,14 +2,14 @@
 
 mod common;
 
-use common::{EXAMPLES, Folder, Ran};
+use common::{EXAMPLES, Folder, Ran, faulty};
 use serde_json::{Value, json};
 
 const FAILING: &str = "sweep/sub/u8/x1/loaded";
 
 /// Three cases, of which the fault strikes the middle one.
 fn conform(folder: &Folder, fault: &str, options: &[&str]) -> Ran {
-    let backend = format!("exec:python3 '{}/tests/faulty_backend.py' {fault}", env!("CARGO_MANIFEST_DIR"));
+    let backend = faulty(fault);
     let cases = ["sweep/add/u8/x1/loaded", FAILING, "sweep/mul/u8/x1/loaded"];
     folder.refcube_with(
         &[
@@ -23,14 +23,41 @@ fn conform(folder: &Folder, fault: &str, options: &[&str]) -> Ran {
 
 #[test]
 fn the_python_example_passes_what_it_declares() {
-    let ran = Folder::new("").refcube_with(&[
-        "conform",
-        "--json",
-        "--backend",
-        &format!("exec:python3 '{EXAMPLES}/backend.py'"),
-    ]);
+    let (folder, backend) = (Folder::new(""), format!("exec:python3 '{EXAMPLES}/backend.py'"));
+    let ran = folder.refcube_with(&["conform", "--json", "--backend", &backend]);
     let report = ran.json();
     assert!(ran.status == 0 && report["failed"] == 0 && report["passed"].as_u64() > Some(300), "{}", ran.err);
+    let ran = folder.refcube_with(&["fuzz", "--json", "--count", "30", "--fail-fast", "--backend", &backend]);
+    assert!(
+        ran.status == 0 && ran.json()["coverage"]["variable_kinds"]["ConstantArray"].is_u64(),
+        "{}",
+        ran.out
+    );
+}
+
+#[test]
+fn the_report_tells_unsupported_from_passed_and_links_to_failures() {
+    let folder = Folder::new("");
+    let options = [
+        "conform",
+        "sweep/add/u8/",
+        "sweep/sub/u8/",
+        "sweep/exp/f32/",
+        "sweep/mul/u8/x1",
+        "--html",
+        "r.html",
+    ];
+    assert_eq!(folder.refcube_with(&[&options[..], &["--backend", &faulty("skips")]].concat()).status, 1);
+    let page = String::from_utf8(folder.read("r.html")).unwrap();
+    for part in [
+        "<th>add<td class=partly>2/6<td>\n",
+        "<th>mul<td class=passed>2/2<td>\n",
+        "<th>exp<td><td class=unsupported>0/6\n",
+        &format!("<th>sub<td class=failed><a href=\"#{FAILING}\">0/6</a>"),
+        &format!("<details id=\"{FAILING}\">"),
+    ] {
+        assert!(page.contains(part), "{part} is not in {page}");
+    }
 }
 
 #[test]
@@ -80,6 +107,17 @@ fn known_failures_must_fail_and_some_case_must_run() {
 }
 
 #[test]
+fn a_printed_case_is_a_file_that_test_runs() {
+    let (folder, backend) = (Folder::new(""), faulty("skips"));
+    folder
+        .write("own.cube", folder.refcube_with(&["conform", "--print", FAILING, "--backend", &backend]).out);
+    folder.write("wide.cube", folder.refcube("conform --print synchronisation/spin_lock").out);
+    assert!(folder.refcube("test own.cube wide.cube").out.ends_with("2 passed, 0 failed\n"));
+    let ran = folder.refcube_with(&["test", "wide.cube", "own.cube", "--backend", &backend]);
+    assert!(ran.out.ends_with("0 passed, 1 failed, 1 unsupported\n"), "{}{}", ran.out, ran.err);
+}
+
+#[test]
 fn our_own_child_passes_the_written_cases() {
     let backend = format!("exec:'{}' serve", env!("CARGO_BIN_EXE_refcube"));
     let report = Folder::new("")
@@ -97,9 +135,7 @@ launch k(cube_dim = 2) { x = [5, 7]; out = uninit(3); }";
 fn against_shows_differences_and_withholds_faulty_kernels() {
     let folder = Folder::new(SUBTRACT);
     let run = |fault: &str, units| {
-        let backend =
-            format!("exec:python3 '{}/tests/faulty_backend.py' {fault}", env!("CARGO_MANIFEST_DIR"));
-        folder.refcube_with(&["run", "k.cube", "--cube-dim", units, "--against", &backend])
+        folder.refcube_with(&["run", "k.cube", "--cube-dim", units, "--against", &faulty(fault)])
     };
     assert!(run("none", "2").out.contains("4 elements agree; 1 are unwritten"));
     let skipped = run("skips", "2");
@@ -163,9 +199,9 @@ fn what_atomics_reach_is_compared_if_it_is_free_of_their_order() {
 #[test]
 fn stored_forms_run_and_cuda_is_printed() {
     let folder = Folder::new(SUBTRACT);
-    folder.write("k.json", folder.refcube("emit k.cube --format json").out);
+    folder.write("k.JSON", folder.refcube("emit k.cube --format json").out);
     assert_eq!(
-        folder.refcube("run k.json --cube-dim 2 x=1,2 out=0,0 --json").json()["outputs"]["out"],
+        folder.refcube("run k.JSON --cube-dim 2 x=1,2 out=0,0 --json").json()["outputs"]["out"],
         json!([1, 0])
     );
     assert!(folder.refcube("emit k.cube").out.contains("__global__"));

@@ -5,13 +5,9 @@ mod common;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use common::Folder;
+use common::{Folder, faulty};
 
 const REFCUBE: &str = env!("CARGO_BIN_EXE_refcube");
-
-fn faulty(fault: &str) -> String {
-    format!("exec:python3 '{}/tests/faulty_backend.py' {fault}", env!("CARGO_MANIFEST_DIR"))
-}
 
 #[test]
 fn a_clean_campaign_leaves_nothing_behind() {

@@ -85,6 +85,11 @@ fn bad_usage_names_its_cause() {
         ("run k.cube gain=one", "`one` is not a `f32`"),
         ("run k.cube gain=1,2", "takes one `f32`"),
         ("run k.cube x=ones:3", "none of `zeros`"),
+        ("run k.cube x=data.csv", "or a .npy or .safetensors file"),
+        ("run k.cube x=zeros:2,2", "`zeros:4x8` for a shape"),
+        ("run k.cube --cubes 2x2", "expected X, X,Y or X,Y,Z"),
+        ("run k.cube --against interp --rtol NaN", "a finite number"),
+        ("run k.cube --against interp --atol=-1", "0 or more"),
         ("run k.cube x=zeros:99999999999999", "more than"),
         ("run k.cube --cube-dim 1025", "1 to 1024 units along X"),
         ("run k.cube --cubes 2147483648", "cubes along X"),
@@ -95,6 +100,8 @@ fn bad_usage_names_its_cause() {
     ] {
         folder.assert_refused(arguments, 2, cause);
     }
+    Folder::new("kernel k(n: u32) {}").assert_refused("run k.cube", 2, "add `n=VALUE`, with one number");
+    Folder::new("").assert_refused("emit k.cube", 2, "there is no kernel");
     folder.assert_refused("run k.cube --backend abacus", 3, "no backend `abacus`");
     Folder::new("kernel k() {\n shared s: [u8; 300000]; }").assert_refused("run k.cube", 2, "k.cube:2");
 }

@@ -7,11 +7,10 @@ use std::path::Path;
 
 use refcube_ir::{ElemType, Error, Tensor};
 
-use crate::document::{file_error, write_file};
+use crate::document::{file_error, has_extension};
 
-fn has_extension(path: &Path, wanted: &str) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
-}
+/// What is wrong with a file, whose path goes before it.
+type Cause = Box<dyn std::error::Error>;
 
 pub fn is_array_file(path: impl AsRef<Path>) -> bool {
     ["npy", "safetensors"].iter().any(|extension| has_extension(path.as_ref(), extension))
@@ -25,31 +24,27 @@ fn stored_type<T>(elem: ElemType, types: &[(ElemType, T)]) -> &(ElemType, T) {
     find(elem).or(find(stand_in)).expect("every format has f32 and the unsigned integers")
 }
 
+pub fn check_name(path: &Path) -> Result<(), Error> {
+    is_array_file(path)
+        .then_some(())
+        .ok_or_else(|| file_error(path, "an array file ends in .npy or .safetensors"))
+}
+
 /// The array for the parameter `name`, whose elements are `elem`.
 pub fn read(path: &Path, name: &str, elem: ElemType) -> Result<Tensor, Error> {
-    if !is_array_file(path) {
-        return Err(file_error(path, "an array file ends in .npy or .safetensors"));
-    }
-    let bytes = std::fs::read(path).map_err(|why| file_error(path, why))?;
-    let tensor = if has_extension(path, "npy") {
-        npy::read(&bytes, name, elem)
-    } else {
-        safetensors::read(&bytes, name, elem)
-    };
-    tensor.map_err(|why| file_error(path, why))
+    check_name(path)?;
+    let read = if has_extension(path, "npy") { npy::read } else { safetensors::read };
+    read(path, name, elem).map_err(|why| file_error(path, why))
 }
 
 pub fn write(path: &Path, name: &str, tensor: &Tensor) -> Result<(), Error> {
-    let bytes =
-        if has_extension(path, "npy") { npy::encode(tensor) } else { safetensors::encode(name, tensor) };
-    write_file(path, bytes.map_err(|why| file_error(path, why))?)
+    match has_extension(path, "npy") {
+        true => npy::write(path, tensor).map_err(|why| file_error(path, why)),
+        false => safetensors::write(path, name, tensor).map_err(|why| file_error(path, why)),
+    }
 }
 
-fn wrong_type(found: &dyn std::fmt::Display, name: &str, elem: ElemType, stored: ElemType) -> String {
+fn wrong_type(found: &dyn std::fmt::Display, name: &str, elem: ElemType, stored: ElemType) -> Cause {
     let how = if stored == elem { String::new() } else { format!(", which this format stores as {stored}") };
-    format!("it holds {found}, but `{name}` takes {elem}{how}")
-}
-
-fn empty_tensor(elem: ElemType, shape: &[usize]) -> Result<Tensor, String> {
-    Tensor::zeros(elem, shape).map_err(|why| why.message().into())
+    format!("it holds {found}, but `{name}` takes {elem}{how}").into()
 }

@@ -1,86 +1,81 @@
-//! NumPy's `.npy`.
+//! NumPy's `.npy`. npyz does the header, and the elements move between the file and the tensor in one piece.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
+use std::path::Path;
 
-use npyz::{AutoSerialize, DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
+use npyz::{DType, Endianness, NpyHeader, Order, TypeStr, WriteOptions, WriterBuilder};
 use refcube_ir::ElemType::{self, *};
 use refcube_ir::Tensor;
 
-use super::{empty_tensor, stored_type, wrong_type};
+use super::{Cause, stored_type, wrong_type};
 
-type Encode = fn(&Tensor) -> io::Result<Vec<u8>>;
-
-const TYPES: [(ElemType, (TypeChar, Encode)); 12] = [
-    (Bool, (TypeChar::Bool, |tensor| encode_items(tensor, tensor.values().map(|value| value.bits != 0)))),
-    (I8, (TypeChar::Int, encode_as::<i8>)),
-    (I16, (TypeChar::Int, encode_as::<i16>)),
-    (I32, (TypeChar::Int, encode_as::<i32>)),
-    (I64, (TypeChar::Int, encode_as::<i64>)),
-    (U8, (TypeChar::Uint, encode_as::<u8>)),
-    (U16, (TypeChar::Uint, encode_as::<u16>)),
-    (U32, (TypeChar::Uint, encode_as::<u32>)),
-    (U64, (TypeChar::Uint, encode_as::<u64>)),
-    (F16, (TypeChar::Float, encode_as::<half::f16>)),
-    (F32, (TypeChar::Float, encode_as::<f32>)),
-    (F64, (TypeChar::Float, encode_as::<f64>)),
+const TYPES: [(ElemType, &str); 12] = [
+    (Bool, "|b1"),
+    (I8, "|i1"),
+    (I16, "<i2"),
+    (I32, "<i4"),
+    (I64, "<i8"),
+    (U8, "|u1"),
+    (U16, "<u2"),
+    (U32, "<u4"),
+    (U64, "<u8"),
+    (F16, "<f2"),
+    (F32, "<f4"),
+    (F64, "<f8"),
 ];
 
-pub fn read(mut bytes: &[u8], name: &str, elem: ElemType) -> Result<Tensor, String> {
-    let header = NpyHeader::from_reader(&mut bytes).map_err(|why| format!("not a whole .npy file: {why}"))?;
+pub fn read(path: &Path, name: &str, elem: ElemType) -> Result<Tensor, Cause> {
+    let mut file = BufReader::new(File::open(path)?);
+    let header = NpyHeader::from_reader(&mut file).map_err(|why| format!("not a whole .npy file: {why}"))?;
     let stored = stored_type(elem, &TYPES).0;
     let DType::Plain(ty) = header.dtype() else { return Err(wrong_type(&"records", name, elem, stored)) };
-    let found = TYPES
-        .iter()
-        .find(|(known, (kind, _))| *kind == ty.type_char() && known.size() as u64 == ty.size_field());
-    match found {
+    // The first character is the byte order.
+    match TYPES.iter().find(|(_, known)| known[1..] == ty.to_string()[1..]) {
         Some((found, _)) if *found == stored => {}
         Some((found, _)) => return Err(wrong_type(found, name, elem, stored)),
         None => return Err(wrong_type(&format_args!("`{ty}`"), name, elem, stored)),
     }
-    let size = elem.size();
-    let needed = header.shape().iter().fold(size as u64, |total, &extent| total.saturating_mul(extent));
-    if needed != bytes.len() as u64 {
-        let cause = if needed > bytes.len() as u64 { "it is cut short" } else { "it is too long" };
+    let needed =
+        header.shape().iter().fold(elem.size() as u64, |total, &extent| total.saturating_mul(extent));
+    let left = file.get_ref().metadata()?.len().saturating_sub(file.stream_position()?);
+    if needed != left {
+        let cause = if needed > left { "it is cut short" } else { "it is too long" };
         return Err(format!(
-            "{cause}: the shape {:?} takes {needed} bytes, and it has {}",
-            header.shape(),
-            bytes.len()
-        ));
+            "{cause}: the shape {:?} takes {needed} bytes, and it has {left}",
+            header.shape()
+        )
+        .into());
     }
     let shape: Vec<usize> = header.shape().iter().map(|&extent| extent as usize).collect();
-    let mut tensor = empty_tensor(elem, &shape)?;
-    match header.order() {
-        Order::C => tensor.bytes_mut().copy_from_slice(bytes),
-        Order::Fortran => {
-            for (index, element) in tensor.bytes_mut().chunks_exact_mut(size).enumerate() {
-                // The same position, counted with the first axis fastest.
-                let (_, from) = shape
-                    .iter()
-                    .rev()
-                    .fold((index, 0), |(rest, from), extent| (rest / extent, from * extent + rest % extent));
-                element.copy_from_slice(&bytes[from * size..][..size]);
-            }
-        }
-    }
+    let mut tensor = Tensor::zeros(elem, &shape).map_err(|why| why.message().to_owned())?;
+    file.read_exact(tensor.bytes_mut())?;
     if ty.endianness() == Endianness::Big {
-        tensor.bytes_mut().chunks_exact_mut(size).for_each(<[u8]>::reverse);
+        tensor.bytes_mut().chunks_exact_mut(elem.size()).for_each(<[u8]>::reverse);
+    }
+    if header.order() == Order::Fortran {
+        put_last_axis_fastest(&mut tensor);
     }
     Ok(tensor)
 }
 
-pub fn encode(tensor: &Tensor) -> Result<Vec<u8>, String> {
-    let (_, (_, encode)) = stored_type(tensor.elem(), &TYPES);
-    encode(tensor).map_err(|why| why.to_string())
+fn put_last_axis_fastest(tensor: &mut Tensor) {
+    let (before, size) = (tensor.clone(), tensor.elem().size());
+    for (index, element) in tensor.bytes_mut().chunks_exact_mut(size).enumerate() {
+        // The same position, counted with the first axis fastest.
+        let (_, from) = before
+            .shape()
+            .iter()
+            .rfold((index, 0), |(rest, from), extent| (rest / extent, from * extent + rest % extent));
+        element.copy_from_slice(&before.bytes()[from * size..][..size]);
+    }
 }
 
-fn encode_as<T: AutoSerialize + bytemuck::Pod>(tensor: &Tensor) -> io::Result<Vec<u8>> {
-    encode_items(tensor, bytemuck::cast_slice::<u8, T>(tensor.bytes()).iter().copied())
-}
-
-fn encode_items<T: AutoSerialize>(tensor: &Tensor, items: impl Iterator<Item = T>) -> io::Result<Vec<u8>> {
+pub fn write(path: &Path, tensor: &Tensor) -> io::Result<()> {
+    let ty: TypeStr = stored_type(tensor.elem(), &TYPES).1.parse().expect("the table's types are NumPy's");
     let shape: Vec<u64> = tensor.shape().iter().map(|&extent| extent as u64).collect();
-    let mut bytes = Vec::new();
-    let mut writer = WriteOptions::new().default_dtype().shape(&shape).writer(&mut bytes).begin_nd()?;
-    writer.extend(items)?;
-    writer.finish().map(|()| bytes)
+    let options = WriteOptions::new_header_only().dtype(DType::Plain(ty)).shape(&shape);
+    let mut file = options.writer(BufWriter::new(File::create(path)?)).write_header_only()?;
+    file.write_all(tensor.bytes())?;
+    file.flush()
 }

@@ -1,11 +1,13 @@
 //! `.safetensors`: the tensor that is named like the parameter.
 
+use std::path::Path;
+
 use refcube_ir::ElemType::{self, *};
 use refcube_ir::Tensor;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 
-use super::{empty_tensor, stored_type, wrong_type};
+use super::{Cause, stored_type, wrong_type};
 
 const TYPES: [(ElemType, Dtype); 16] = [
     (Bool, Dtype::BOOL),
@@ -26,9 +28,10 @@ const TYPES: [(ElemType, Dtype); 16] = [
     (UE8M0, Dtype::F8_E8M0),
 ];
 
-pub fn read(bytes: &[u8], name: &str, elem: ElemType) -> Result<Tensor, String> {
+pub fn read(path: &Path, name: &str, elem: ElemType) -> Result<Tensor, Cause> {
+    let bytes = std::fs::read(path)?;
     let file =
-        SafeTensors::deserialize(bytes).map_err(|why| format!("not a whole .safetensors file: {why}"))?;
+        SafeTensors::deserialize(&bytes).map_err(|why| format!("not a whole .safetensors file: {why}"))?;
     let view = file.tensor(name).map_err(|_| {
         let mut names = file.names();
         names.sort_unstable();
@@ -42,12 +45,10 @@ pub fn read(bytes: &[u8], name: &str, elem: ElemType) -> Result<Tensor, String> 
     if view.dtype() != dtype && !is_raw {
         return Err(wrong_type(&view.dtype().to_string().to_lowercase(), name, elem, stored));
     }
-    let mut tensor = empty_tensor(elem, view.shape())?;
-    tensor.bytes_mut().copy_from_slice(view.data());
-    Ok(tensor)
+    Ok(Tensor::from_bytes(elem, view.shape(), view.data()).map_err(|why| why.message().to_owned())?)
 }
 
-pub fn encode(name: &str, tensor: &Tensor) -> Result<Vec<u8>, String> {
-    let view = TensorView::new(stored_type(tensor.elem(), &TYPES).1, tensor.shape().into(), tensor.bytes());
-    view.and_then(|view| safetensors::serialize([(name, view)], None)).map_err(|why| why.to_string())
+pub fn write(path: &Path, name: &str, tensor: &Tensor) -> Result<(), Cause> {
+    let view = TensorView::new(stored_type(tensor.elem(), &TYPES).1, tensor.shape().into(), tensor.bytes())?;
+    Ok(std::fs::write(path, safetensors::serialize([(name, view)], None)?)?)
 }

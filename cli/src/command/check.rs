@@ -1,5 +1,6 @@
 //! `refcube check`.
 
+use std::io::Write;
 use std::path::PathBuf;
 
 use refcube_interp::Interpreter;

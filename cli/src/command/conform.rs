@@ -1,6 +1,8 @@
 //! `refcube conform`.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -13,7 +15,7 @@ use serde_json::json;
 
 use crate::backend::BackendArguments;
 use crate::document::{check_folder_of, file_error, write_file};
-use crate::output::{complain, print, print_json};
+use crate::output::{complain, count, print, print_json};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -75,6 +77,10 @@ pub fn main(arguments: &Arguments) -> Result<bool, Error> {
     }
     let backend = arguments.backend.open()?;
     if arguments.print {
+        // One name may start with another, and two cases do not make one file.
+        if entries.iter().any(|entry| arguments.filters == [&*entry.name]) {
+            entries.retain(|entry| arguments.filters == [&*entry.name]);
+        }
         let show = |entry: &Entry| {
             entry
                 .document(backend.device().plane_dim)
@@ -137,8 +143,12 @@ fn print_report(
     complaints: &[String],
     seconds: f64,
 ) -> Result<(), Error> {
-    complaints.iter().for_each(|complaint| complain(&format_args!("FAILED {complaint}")));
     let (failures, reasons): (BTreeMap<_, _>, _) = (report.failures().collect(), report.unsupported());
+    if !arguments.json {
+        print_reasons(&reasons)?;
+    }
+    // After the reasons, which would push them off the screen.
+    complaints.iter().for_each(|complaint| complain(&format_args!("FAILED {complaint}")));
     if arguments.json {
         let unsupported: usize = reasons.values().map(Vec::len).sum();
         return print_json(&json!({
@@ -146,15 +156,25 @@ fn print_report(
             "failures": failures, "reasons": reasons,
         }));
     }
+    print(|out| writeln!(out, "{}: {} in {seconds:.1} s", report.device.name, report.summary()))
+}
+
+/// Those that leave out the most cases.
+fn print_reasons(reasons: &BTreeMap<&str, Vec<&str>>) -> Result<(), Error> {
+    const SHOWN: usize = 10;
+    let mut reasons = Vec::from_iter(reasons);
+    reasons.sort_by_key(|(_, names)| Reverse(names.len()));
     print(|out| {
-        for (why, names) in &reasons {
-            writeln!(
-                out,
-                "unsupported: {why}: {}{}",
-                names[0],
-                if names.len() > 1 { format!(" and {} more", names.len() - 1) } else { String::new() }
-            )?;
+        for (why, names) in reasons.iter().take(SHOWN) {
+            let others =
+                if names.len() > 1 { format!(" and {} more", names.len() - 1) } else { String::new() };
+            writeln!(out, "unsupported: {why}: {}{others}", names[0])?;
         }
-        writeln!(out, "{}: {} in {seconds:.1} s", report.device.name, report.summary())
+        match reasons.len().saturating_sub(SHOWN) as u64 {
+            0 => Ok(()),
+            rest => {
+                writeln!(out, "unsupported: {}, which --html and --json list", count(rest, "more reason"))
+            }
+        }
     })
 }

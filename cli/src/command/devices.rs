@@ -1,5 +1,6 @@
 //! `refcube devices`.
 
+use std::io::Write;
 use std::time::Duration;
 
 use refcube_interp::Options;

@@ -1,11 +1,12 @@
 //! `refcube emit`.
 
+use std::io::Write;
 use std::path::PathBuf;
 
 use refcube_interp::{Checks, Interpreter, Options};
 use refcube_ir::{Case, Document, Error, Launch, VerifiedKernel};
 
-use crate::document::{KernelFile, file_error};
+use crate::document::{KernelFile, only_kernel};
 use crate::output::{complain, count, print};
 use crate::value;
 
@@ -41,17 +42,10 @@ pub fn main(arguments: &Arguments) -> Result<bool, Error> {
     if let Some(name) = &arguments.kernel {
         module = module.kernel(name)?.isolate();
     }
-    let names: Vec<&str> = module.kernels.iter().map(|kernel| &*kernel.name).collect();
-    let bytes = match (arguments.format, &*names) {
-        (Format::Cuda, [only]) => refcube_gpu::emit(module.kernel(only)?).source.into_bytes(),
-        (Format::Cuda, _) => {
-            return Err(file_error(
-                &arguments.file,
-                format!("choose a kernel with --kernel: {}", names.join(", ")),
-            ));
-        }
-        (Format::Json, _) => (module.to_json() + "\n").into_bytes(),
-        (Format::Postcard, _) => {
+    let bytes = match arguments.format {
+        Format::Cuda => refcube_gpu::emit(only_kernel(&arguments.file, &module)?).source.into_bytes(),
+        Format::Json => (module.to_json() + "\n").into_bytes(),
+        Format::Postcard => {
             module.kernels().try_for_each(|kernel| report_memory(kernel, &cases, arguments.cube_dim))?;
             module.to_postcard()
         }

@@ -1,5 +1,6 @@
 //! `refcube fuzz`.
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 

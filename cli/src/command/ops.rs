@@ -1,5 +1,7 @@
 //! `refcube ops`.
 
+use std::io::Write;
+
 use refcube_ir::op::Slot;
 use refcube_ir::{Error, Op};
 use serde_json::json;

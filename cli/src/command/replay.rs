@@ -1,5 +1,6 @@
 //! `refcube replay`.
 
+use std::io::Write;
 use std::path::PathBuf;
 
 use refcube_conformance::artifact::{Artifact, Replay};

@@ -1,8 +1,10 @@
 //! `refcube test`.
 
+use std::io::Write;
 use std::path::PathBuf;
 
 use refcube_conformance::{Verdict, judge_case};
+use refcube_interp::Interpreter;
 use refcube_ir::Error;
 
 use crate::backend::BackendArguments;
@@ -20,7 +22,7 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: &Arguments) -> Result<bool, Error> {
-    let backend = arguments.backend.open()?;
+    let (backend, interpreter) = (arguments.backend.open()?, Interpreter::default());
     let [mut passed, mut failed, mut unsupported] = [0; 3];
     for path in &arguments.files {
         let file = KernelFile::read(path)?;
@@ -31,7 +33,8 @@ pub fn main(arguments: &Arguments) -> Result<bool, Error> {
         for case in &document.cases {
             let kernel = document.module.kernel(&case.kernel)?;
             let at_case = |error: Error| error.at(&document.module.sources, case.location);
-            let mut values = file.values(&*backend, kernel, case).map_err(at_case)?;
+            // A grid that only the backend cannot take is unsupported, and no mistake of the file.
+            let mut values = file.values(&interpreter, kernel, case).map_err(at_case)?;
             let verdict = if arguments.backend.is_interpreter() {
                 let outcome = backend.run(kernel, values.launch()).map_err(at_case)?;
                 let mismatches = case.mismatches(&values, &outcome);

@@ -8,6 +8,11 @@ use tempfile::TempDir;
 
 pub const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../examples");
 
+/// The example backend with a fault, for `--backend`.
+pub fn faulty(fault: &str) -> String {
+    format!("exec:python3 '{}/tests/faulty_backend.py' {fault}", env!("CARGO_MANIFEST_DIR"))
+}
+
 pub struct Folder(pub TempDir);
 
 pub struct Ran {

@@ -1,5 +1,7 @@
 //! The options that help with a wrong number.
 
+use std::io::Write;
+
 use refcube_interp::{Options, inspect};
 use refcube_ir::{Error, Finding, Values, VerifiedKernel};
 

@@ -13,9 +13,9 @@ use refcube_ir::{Backend, Case, Document, Error, Outcome, Prepared, Values, Veri
 
 use self::artifacts::Artifacts;
 use self::inspection::Inspection;
-use self::report::{Report, outputs, print_text};
+use self::report::{Report, print_text};
 use crate::backend::{BackendArguments, Bound};
-use crate::document::{KernelFile, check_folder_of, file_error};
+use crate::document::{KernelFile, check_folder_of, file_error, only_kernel};
 use crate::output::{Numbers, complain, print_json};
 use crate::{array, value};
 
@@ -121,7 +121,7 @@ pub fn main(arguments: &Arguments) -> Result<bool, Error> {
     }
     let passed = !outcome.has_fault() && !report.comparison.as_ref().is_some_and(Comparison::is_mismatch);
     (report.findings, report.printed) = ([outcome.findings, warnings].concat(), outcome.printed);
-    let outputs = outputs(kernel, &values);
+    let outputs: Vec<_> = values.outputs(kernel.get()).collect();
     let is_saved = |name: &str| arguments.save.iter().any(|(saved, _)| saved == name);
     for &(name, tensor) in &outputs {
         let runs: Vec<_> = tensor.unwritten().iter().map(|run| [run.start, run.end]).collect();
@@ -178,20 +178,14 @@ impl Arguments {
         if let (Some(name), true) = (&self.launch, cases.is_empty()) {
             return Err(file_error(&self.file, format!("there is no launch named \"{name}\"")));
         }
-        let names: Vec<&str> = document.module.kernels.iter().map(|kernel| &*kernel.name).collect();
-        let name = match (&self.kernel, cases.first(), &*names) {
-            (Some(name), ..) => name,
-            (_, Some(first), _) if cases.iter().all(|case| case.kernel == first.kernel) => &first.kernel,
-            (.., [only]) => *only,
-            (.., []) => return Err(file_error(&self.file, "there is no kernel")),
-            _ => {
-                return Err(file_error(
-                    &self.file,
-                    format!("choose a kernel with --kernel: {}", names.join(", ")),
-                ));
+        let kernel = match (&self.kernel, cases.first()) {
+            (Some(name), _) => document.module.kernel(name),
+            (_, Some(first)) if cases.iter().all(|case| case.kernel == first.kernel) => {
+                document.module.kernel(&first.kernel)
             }
+            _ => only_kernel(&self.file, &document.module),
         };
-        Ok((document.module.kernel(name)?, cases.first().copied()))
+        Ok((kernel?, cases.first().copied()))
     }
 
     /// The file's own launch, with the command line over it.
@@ -206,7 +200,15 @@ impl Arguments {
             }
             case.arguments.push((name.clone(), value::data(&kernel, name, text)?));
         }
-        Ok(case)
+        let is_missing = |(name, _): &(&str, _)| case.arguments.iter().all(|(given, _)| given != name);
+        match kernel.params().find(is_missing) {
+            Some((name, param)) if own.is_none() => Err(Error::invalid(format!(
+                "`{}` needs a value for its parameter `{name}`: add `{name}=VALUE`, with {}",
+                kernel.name,
+                value::forms(param)
+            ))),
+            _ => Ok(case),
+        }
     }
 }
 
@@ -214,9 +216,6 @@ impl Arguments {
 fn check_saved(values: &Values, name: &str, path: &Path) -> Result<(), Error> {
     match values.tensor(name) {
         None => Err(Error::invalid(format!("cannot save `{name}`: it is no buffer of its own"))),
-        _ if !array::is_array_file(path) => {
-            Err(file_error(path, "an array file ends in .npy or .safetensors"))
-        }
-        _ => check_folder_of(path),
+        Some(_) => array::check_name(path).and_then(|()| check_folder_of(path)),
     }
 }

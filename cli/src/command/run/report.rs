@@ -1,9 +1,10 @@
 //! What `run` prints.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 
 use refcube_conformance::agreement::Comparison;
-use refcube_ir::{Case, Error, Finding, Severity, Tensor, Values, VariableKind, VerifiedKernel};
+use refcube_ir::{Case, Error, Finding, Severity, Tensor};
 use serde::Serialize;
 
 use crate::output::{Numbers, complain, count, print, summary};
@@ -25,28 +26,15 @@ pub struct Report<'a> {
     pub run_seconds: f64,
 }
 
-/// Each `&mut` buffer, under the name of the parameter that owns its memory.
-pub fn outputs<'a>(kernel: VerifiedKernel<'a>, values: &'a Values) -> Vec<(&'a str, &'a Tensor)> {
-    let is_output = |owner: &str| {
-        kernel.params().any(|(name, param)| {
-            matches!(param.kind, VariableKind::GlobalOutputArray(_)) && values.owner(name) == owner
-        })
-    };
-    kernel
-        .get()
-        .params()
-        .filter(|(name, _)| is_output(name))
-        .filter_map(|(name, _)| Some((name, values.tensor(name)?)))
-        .collect()
-}
-
 pub fn print_text(report: &Report, outputs: &[(&str, &Tensor)], case: &Case) -> Result<(), Error> {
     print(|out| {
         write!(out, "{}", report.printed)?;
         if !report.printed.is_empty() && !report.printed.ends_with('\n') {
             writeln!(out)?;
         }
-        for (name, tensor) in outputs.iter().filter(|(name, _)| report.outputs.contains_key(name)) {
+        // A file cannot say which of its elements are unwritten.
+        let is_shown = |name| report.outputs.contains_key(name) || report.unwritten.contains_key(name);
+        for (name, tensor) in outputs.iter().filter(|(name, _)| is_shown(name)) {
             writeln!(out, "{}", summary(name, tensor))?;
         }
         report.comparison.iter().try_for_each(|comparison| writeln!(out, "{comparison}"))?;
