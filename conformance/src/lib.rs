@@ -32,6 +32,11 @@ pub mod targets;
 pub mod trial;
 mod verdict;
 
+/// The examples of the page on the library.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/library.md")]
+mod library_page {}
+
 pub use guard::launch_guarded;
 pub use harness::cargo_test;
 pub use program::Program;
