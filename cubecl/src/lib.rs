@@ -23,6 +23,7 @@
 
 mod allocations;
 mod arguments;
+mod counterparts;
 mod device;
 pub mod export;
 mod kernels;

@@ -15,7 +15,8 @@ use refcube_ir::{
 use super::arguments::{Plan, Resource, Source};
 use super::device::describe;
 use super::kernel::Exported;
-use super::types::{stored, their_elem};
+use super::types::stored;
+use crate::counterparts::their_elem;
 
 /// A CubeCL client as a [`Backend`].
 #[derive(Clone)]

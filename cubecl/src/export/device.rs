@@ -6,7 +6,7 @@ use refcube_ir::op::Effect;
 use refcube_ir::{Capabilities, DeviceInfo, DeviceStatus, DeviceType, ElemType, Op};
 
 use super::table::operation;
-use super::types::their_elem;
+use crate::counterparts::their_elem;
 
 /// The ops that are exported other than by the table.
 const SPELLED_OUT: &[Op] = {
@@ -51,6 +51,7 @@ const SPELLED_OUT: &[Op] = {
     ]
 };
 
+/// Whether an op that is exported takes this type.
 fn has_at(features: &Features, op: Op, elem: ElemType) -> bool {
     let usage = match op {
         Op::MulHi => return elem.size() >= 4,
@@ -79,12 +80,13 @@ pub fn describe(client: &Client) -> DeviceInfo {
         !is_open && features.type_usage(their_elem(elem)).is_superset(TypeUsage::all())
     };
     let has_op = |&op: &Op| match op {
+        _ if !SPELLED_OUT.contains(&op) && operation(op, ElemType::U32).is_none() => false,
         Op::SyncPlane => features.plane.contains(Plane::Sync),
         Op::SyncStorage => features.device_memory_scope,
         _ if op.info().effect == Effect::Plane => {
             features.plane.contains(Plane::Ops) && hardware.plane_size_min == hardware.plane_size_max
         }
-        _ => SPELLED_OUT.contains(&op) || operation(op, ElemType::U32).is_some(),
+        _ => true,
     };
     let types: Vec<_> = ElemType::ALL.into_iter().filter(has_type).collect();
     let ops: Vec<_> = Op::ALL.iter().copied().filter(has_op).collect();

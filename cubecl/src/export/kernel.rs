@@ -15,7 +15,8 @@ use refcube_ir::{
 use super::arguments::{Plan, Source};
 use super::memory::Array;
 use super::table::apply;
-use super::types::{literal, repeated, stored, their_elem, their_type};
+use super::types::{literal, repeated, stored, their_type};
+use crate::counterparts::{their_builtin, their_elem};
 
 pub struct Exported {
     /// It holds one kernel.
@@ -83,22 +84,6 @@ pub fn load(scope: &Scope, pointer: Value) -> Value {
 
 pub fn store(scope: &Scope, pointer: Value, value: Value) {
     scope.register(&StoreOp::new(scope.ctx_mut(), pointer, value));
-}
-
-fn their_builtin(ours: Builtin) -> cubecl_ir::Builtin {
-    use cubecl_ir::Builtin::*;
-    #[rustfmt::skip]
-    const IN_OUR_ORDER: [cubecl_ir::Builtin; Builtin::ALL.len()] = [
-        UnitPos, UnitPosX, UnitPosY, UnitPosZ,
-        CubePos, CubePosX, CubePosY, CubePosZ,
-        CubeDim, CubeDimX, CubeDimY, CubeDimZ,
-        CubeCount, CubeCountX, CubeCountY, CubeCountZ,
-        AbsolutePos, AbsolutePosX, AbsolutePosY, AbsolutePosZ,
-        CubePosCluster, CubePosClusterX, CubePosClusterY, CubePosClusterZ,
-        CubeClusterDim, CubeClusterDimX, CubeClusterDimY, CubeClusterDimZ,
-        PlaneDim, PlanePos, UnitPosPlane,
-    ];
-    IN_OUR_ORDER[ours as usize]
 }
 
 impl Exporter<'_> {

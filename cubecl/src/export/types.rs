@@ -3,35 +3,10 @@
 use cubecl_core::prelude::{Scope, broadcast_value, cast_value, reinterpret_value};
 use cubecl_ir::prelude::{TypeHandle, Value};
 use cubecl_ir::types::{AtomicType, VectorType};
-use cubecl_ir::{ConstantValue, ElemType as Theirs, ExpandValue, FloatKind, IntKind, UIntKind};
+use cubecl_ir::{ConstantValue, ExpandValue};
 use refcube_ir::{ConstantScalarValue, ElemType, Type};
 
-pub fn their_elem(elem: ElemType) -> Theirs {
-    use ElemType::*;
-    match elem {
-        Bool => Theirs::Bool,
-        I8 => Theirs::Int(IntKind::I8),
-        I16 => Theirs::Int(IntKind::I16),
-        I32 => Theirs::Int(IntKind::I32),
-        I64 => Theirs::Int(IntKind::I64),
-        U8 => Theirs::UInt(UIntKind::U8),
-        U16 => Theirs::UInt(UIntKind::U16),
-        U32 => Theirs::UInt(UIntKind::U32),
-        U64 => Theirs::UInt(UIntKind::U64),
-        F16 => Theirs::Float(FloatKind::F16),
-        BF16 => Theirs::Float(FloatKind::BF16),
-        Flex32 => Theirs::Float(FloatKind::Flex32),
-        TF32 => Theirs::Float(FloatKind::TF32),
-        F32 => Theirs::Float(FloatKind::F32),
-        F64 => Theirs::Float(FloatKind::F64),
-        E4M3 => Theirs::Float(FloatKind::E4M3),
-        E5M2 => Theirs::Float(FloatKind::E5M2),
-        UE8M0 => Theirs::Float(FloatKind::UE8M0),
-        E2M3 => Theirs::Float(FloatKind::E2M3),
-        E3M2 => Theirs::Float(FloatKind::E3M2),
-        E2M1 => Theirs::Float(FloatKind::E2M1),
-    }
-}
+use crate::counterparts::their_elem;
 
 pub fn their_type(scope: &Scope, ty: Type) -> TypeHandle {
     let (ctx, scalar) = (scope.ctx(), their_elem(ty.elem()).to_type(scope.ctx()));

@@ -132,9 +132,8 @@ impl Translator<'_> {
     /// Cubes of a cluster share nothing that CubeCL can name, so a cluster is only a numbering.
     fn builtin(&self, theirs: cubecl_ir::Builtin) -> Result<Variable> {
         let code = &self.code;
-        let (name, cube_dim) = (format!("{theirs:?}"), self.definition.settings.cube_dim);
-        let same = Builtin::ALL.iter().find(|(ours, _)| format!("{ours:?}") == name);
-        let builtin = same.map_or_else(unknown, |(ours, _)| Ok(*ours))?;
+        let cube_dim = self.definition.settings.cube_dim;
+        let builtin = crate::counterparts::our_builtin(theirs).map_or_else(unknown, Ok)?;
         let dims = self.definition.settings.cluster_dim.map_or([1; 3], |dim| [dim.x, dim.y, dim.z]);
         let cubes = [Builtin::CubePosX, Builtin::CubePosY, Builtin::CubePosZ];
         let position = |axis: usize| code.with(Op::Rem, code.builtin(cubes[axis]), dims[axis]);

@@ -4,13 +4,14 @@ use cubecl_ir::attributes::ZeroAttr;
 use cubecl_ir::interfaces::{ConstantAttr, ScalarType};
 use cubecl_ir::prelude::{TypeHandle, Typed, Value, type_cast};
 use cubecl_ir::types::{AtomicType, VectorType};
-use cubecl_ir::{AddressType, ComplexKind, ConstantValue, FloatKind, IntKind, UIntKind};
+use cubecl_ir::{AddressType, ComplexKind, ConstantValue, FloatKind};
 use pliron::attribute::{Attribute, attr_cast};
 use pliron::printable::Printable;
 use refcube_ir::{ConstantScalarValue, ElemType, Op, StorageType, Type, Variable};
 
 use super::emit::literal;
 use super::{Result, Translator};
+use crate::counterparts::our_elem;
 
 pub fn index_type(address: AddressType) -> ElemType {
     match address {
@@ -24,33 +25,13 @@ impl Translator<'_> {
     pub(super) fn scalar_type(&self, elem: cubecl_ir::ElemType) -> Type {
         use ElemType::*;
         use cubecl_ir::ElemType as Theirs;
-        Type::scalar(match elem {
-            Theirs::Complex(ComplexKind::C32) => return Type::vector(F32, 2),
-            Theirs::Complex(ComplexKind::C64) => return Type::vector(F64, 2),
-            Theirs::Float(FloatKind::E2M1x2) => return StorageType::Packed(E2M1, 2).into(),
-            Theirs::Float(FloatKind::E2M1) => E2M1,
-            Theirs::Float(FloatKind::E2M3) => E2M3,
-            Theirs::Float(FloatKind::E3M2) => E3M2,
-            Theirs::Float(FloatKind::E4M3) => E4M3,
-            Theirs::Float(FloatKind::E5M2) => E5M2,
-            Theirs::Float(FloatKind::UE8M0) => UE8M0,
-            Theirs::Float(FloatKind::F16) => F16,
-            Theirs::Float(FloatKind::BF16) => BF16,
-            Theirs::Float(FloatKind::Flex32) => Flex32,
-            Theirs::Float(FloatKind::F32) => F32,
-            Theirs::Float(FloatKind::TF32) => TF32,
-            Theirs::Float(FloatKind::F64) => F64,
-            Theirs::Int(IntKind::I8) => I8,
-            Theirs::Int(IntKind::I16) => I16,
-            Theirs::Int(IntKind::I32) => I32,
-            Theirs::Int(IntKind::I64) => I64,
-            Theirs::UInt(UIntKind::U8) => U8,
-            Theirs::UInt(UIntKind::U16) => U16,
-            Theirs::UInt(UIntKind::U32) => U32,
-            Theirs::UInt(UIntKind::U64) => U64,
-            Theirs::Index => self.code.index_type,
-            Theirs::Bool => Bool,
-        })
+        match elem {
+            Theirs::Complex(ComplexKind::C32) => Type::vector(F32, 2),
+            Theirs::Complex(ComplexKind::C64) => Type::vector(F64, 2),
+            Theirs::Float(FloatKind::E2M1x2) => StorageType::Packed(E2M1, 2).into(),
+            Theirs::Index => self.code.index_type.into(),
+            _ => our_elem(elem).expect("each of CubeCL's other types is one of ours").into(),
+        }
     }
 
     /// A copy of `ty`, if it is a `T`.
