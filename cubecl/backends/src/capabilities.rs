@@ -28,13 +28,17 @@ fn cuda_function(op: Op) -> Option<[u32; 2]> {
     })
 }
 
-fn cuda(runtime: &str, op: Op, elem: ElemType) -> Promise {
+/// For cubecl-cpu and both of cubecl-cuda's compilers.
+fn native(runtime: &str, op: Op, elem: ElemType) -> Promise {
     use Op::*;
     match (cuda_function(op), elem) {
         // On LLVM it is a formula, for which CubeCL states an absolute error.
         _ if op == Erf && runtime != "cuda-cpp" => Promise::Nothing,
         // PTX's `atom.add.f32` flushes subnormals.
         (_, ElemType::F32) if matches!(op, AtomicAdd | AtomicSub) && runtime != "cpu" => Promise::Nothing,
+        // PTX lets `mul.f32` be optimised, and `ptxas` rounds `0.25 * (a * b)` once. With a bound, a product is
+        // compared only where it goes straight to an output.
+        (_, ElemType::F32) if op == Mul && runtime != "cpu" => Promise::Within(0),
         // Either of two zeros may be left in memory, where no bound applies.
         _ if matches!(op, AtomicMin | AtomicMax) => Promise::Nothing,
         // The reference rounds libm's f64 result, which may itself be 2 ulps out.
@@ -74,7 +78,7 @@ pub fn declare(runtime: &str, device: &mut DeviceInfo) {
     (own.flushes_subnormals, own.assumes_finite) = (is_wgsl, is_wgsl);
     for &elem in device.types.iter().filter(|elem| elem.is_float()) {
         for &op in &device.ops {
-            match if is_wgsl { wgsl(op, elem) } else { cuda(runtime, op, elem) } {
+            match if is_wgsl { wgsl(op, elem) } else { native(runtime, op, elem) } {
                 Promise::Exact => {}
                 Promise::Within(ulps) => own.ulp_bounds.push(UlpBound { op, elem, ulps }),
                 Promise::Nothing => own.missing.push((op, elem)),

@@ -74,6 +74,11 @@ impl Plan {
         Ok(plan)
     }
 
+    /// Whether the kernel needs a scalar that it never reads: through LLVM, cubecl-cuda crashes with no argument.
+    pub fn needs_filler(&self) -> bool {
+        self.sources.iter().all(|source| *source == Source::Unused)
+    }
+
     pub fn tensors_before(&self, resource: usize) -> usize {
         self.resources[..resource].iter().filter(|it| it.axes.is_some()).count()
     }

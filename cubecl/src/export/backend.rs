@@ -138,6 +138,9 @@ impl Prepared for Ready {
                 launch.assume_written(binding);
             }
         }
+        if plan.needs_filler() {
+            launcher.register_scalar(0u32);
+        }
         let (resources, [x, y, z]) = (plan.resources.clone(), launch.cubes);
         let properties = (client.properties_shared(), client.target_properties_shared());
         let nominal_plane_dim = (!device.ops.contains(&Op::PlaneElect)).then_some(device.plane_dim);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use cubecl_core::prelude::buffer_len::expand_buffer_length_native;
 use cubecl_core::prelude::*;
+use cubecl_ir::UIntKind;
 use cubecl_ir::dialect::general::{ReadBuiltinOp, ReadScalarOp};
 use cubecl_ir::dialect::memory::{LoadOp, StoreOp};
 use cubecl_ir::prelude::Value;
@@ -18,6 +19,7 @@ use super::table::apply;
 use super::types::{literal, repeated, stored, their_type};
 use crate::counterparts::{their_builtin, their_elem};
 
+/// What CubeCL's launcher takes for a kernel.
 pub struct Exported {
     /// It holds one kernel.
     pub module: Arc<Verified>,
@@ -65,6 +67,7 @@ impl CubeKernel for Exported {
     }
 }
 
+/// Walks our kernel, and appends CubeCL's operations to a scope.
 pub struct Exporter<'a> {
     pub kernel: VerifiedKernel<'a>,
     pub plan: &'a Plan,
@@ -88,6 +91,9 @@ pub fn store(scope: &Scope, pointer: Value, value: Value) {
 
 impl Exporter<'_> {
     fn declare_inputs(&mut self, builder: &mut KernelBuilder) {
+        if self.plan.needs_filler() {
+            builder.scalar(UIntKind::U32.into());
+        }
         let mut lists = Vec::new();
         for resource in &self.plan.resources {
             let item = their_type(&builder.scope, stored(resource.item));
