@@ -7,7 +7,6 @@ fn client<R: Runtime>() -> Client {
     R::client(&Default::default())
 }
 
-/// cubecl-cuda chooses its compiler when it is built.
 type Entry = (&'static str, fn() -> Client);
 const ALL: &[Entry] = &[
     ("refcube", client::<refcube_cubecl::RefcubeRuntime>),
@@ -15,6 +14,7 @@ const ALL: &[Entry] = &[
     ("wgpu", client::<cubecl_wgpu::WgpuRuntime>),
     #[cfg(feature = "cpu")]
     ("cpu", client::<cubecl_cpu::CpuRuntime>),
+    // cubecl-cuda chooses its compiler when it is built.
     #[cfg(feature = "cuda")]
     (if cfg!(feature = "cuda-cpp") { "cuda-cpp" } else { "cuda" }, client::<cubecl_cuda::CudaRuntime>),
 ];

@@ -4,6 +4,7 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, PoisonError};
 
+use cubecl_core::ir::features::TypeUsage;
 use cubecl_core::prelude::*;
 use cubecl_core::server::Handle;
 
@@ -98,6 +99,10 @@ impl Case {
     pub fn only_if(mut self, condition: Condition, otherwise: &'static str) -> Self {
         self.conditions.push((condition, otherwise));
         self
+    }
+
+    pub fn needs<T: Scalar>(self) -> Self {
+        self.only_if(|_, client| T::supported_uses(client).contains(TypeUsage::Arithmetic), "it lacks a type")
     }
 
     /// For a case that needs a NaN, an infinity, the sign of a zero or a tight bound.

@@ -4,8 +4,9 @@ mod arithmetic;
 mod case;
 mod control;
 mod folding;
-mod launch_modes;
+mod launches;
 mod planes;
+mod ptxas;
 mod refusals;
 
 use std::process::Command;
@@ -20,12 +21,13 @@ type Open = fn(&str) -> Result<Client, String>;
 
 fn cases() -> Vec<Case> {
     let files = [
-        launch_modes::cases,
+        launches::cases,
         control::cases,
         folding::cases,
         arithmetic::cases,
         planes::cases,
         refusals::cases,
+        ptxas::cases,
     ];
     files.iter().flat_map(|cases| cases()).collect()
 }

@@ -1,7 +1,7 @@
 //! Kernels that do not compile, though they use only what the runtime advertises.
 
 use cubecl_core::{self as cubecl, prelude::*};
-use half::f16;
+use half::{bf16, f16};
 
 use super::case::Case;
 
@@ -49,6 +49,29 @@ fn sums_of_two_widths(x: &[Vector<f32, Const<4>>], out: &mut [f32]) {
 }
 
 #[cube(launch)]
+fn abs_at_two_types(x: &[i32], out: &mut [i64]) {
+    out[0] = (x[0].abs() as i64 - 10).abs();
+}
+
+#[cube(launch)]
+fn index_past_an_array(x: &[u32], out: &mut [u32]) {
+    let mut pair = Array::<u32>::new(2usize);
+    pair[0] = 3;
+    pair[1] = 4;
+    #[unroll]
+    for at in 0..3usize {
+        if at < x[0] as usize {
+            out[0] += pair[at];
+        }
+    }
+}
+
+#[cube(launch)]
+fn half_bits_as_bool(x: &[f16], out: &mut [u32]) {
+    out[0] = u32::cast_from(bool::cast_from(bf16::reinterpret(x[0] - x[1])));
+}
+
+#[cube(launch)]
 #[allow(unused_variables)]
 fn unused_half(x: &[u32], out: &mut [u32], unused: f16) {
     out[0] = x[0];
@@ -67,6 +90,11 @@ pub fn cases() -> Vec<Case> {
         Case::new("break_ends_for", break_ends_for::launch, &[3u32], &[1u32]),
         Case::new("reinterpret_as_pair", reinterpret_as_pair::launch, &[2u64 << 32 | 1], &[1u32, 2]),
         Case::new("sums_of_two_widths", sums_of_two_widths::launch, &[1.0f32, 2.0, 3.0, 4.0], &[12.0f32])
+            .alone(),
+        Case::new("abs_at_two_types", abs_at_two_types::launch, &[-3i32], &[7i64]).alone(),
+        Case::new("index_past_an_array", index_past_an_array::launch, &[2u32], &[7u32]),
+        Case::new("half_bits_as_bool", half_bits_as_bool::launch, &[f16::ONE, f16::ZERO], &[1u32])
+            .needs::<bf16>()
             .alone(),
         Case::new("unused_half", with_a_half, &[1u32], &[1u32]),
     ]

@@ -1,4 +1,4 @@
-//! What each launch mode promises of an index past the end. Unchecked, each of these lands in a guard band.
+//! Launches, and what each mode promises of an index past the end. Unchecked, each such index lands in a guard band.
 
 use cubecl_core::{self as cubecl, prelude::*};
 
@@ -22,6 +22,13 @@ fn write_through_slice(x: &[u32], out: &mut [u32]) {
 #[cube(launch)]
 fn add(x: &[u32], out: &mut [Atomic<u32>]) {
     out[x[0] as usize].fetch_add(7);
+}
+
+#[cube(launch)]
+fn no_arguments() {}
+
+fn without_buffers(client: &Client, count: CubeCount, dim: CubeDim, _: BufferArg, _: BufferArg) {
+    no_arguments::launch(client, count, dim);
 }
 
 fn write_unchecked(client: &Client, count: CubeCount, dim: CubeDim, x: BufferArg, out: BufferArg) {
@@ -52,5 +59,6 @@ pub fn cases() -> Vec<Case> {
         case("checked_write_to_empty", write::launch, 9, 0),
         case("enforced_write", write_unchecked, 9, 4),
         case("validated_write", write_validated, 9, 4),
+        Case::new("no_arguments", without_buffers, &[0u32], &[0u32]).alone(),
     ]
 }
