@@ -180,7 +180,10 @@ impl<'a> Running<'a> {
     /// Runs to the end, on up to [`Options::threads`].
     pub fn finish(mut self) -> Outcome {
         #[cfg(feature = "std")]
-        self.0.run_with_helpers();
+        {
+            self.0.use_tapes();
+            self.0.run_with_helpers();
+        }
         while !self.resume(u64::MAX) {}
         self.0.into_outcome()
     }

@@ -12,6 +12,8 @@ use crate::{Checks, Options};
 
 pub const CHECKS: bool = cfg!(feature = "checks");
 pub const SIMD: bool = cfg!(feature = "simd");
+/// A tape takes memory that [`memory_needed`](crate::PreparedKernel::memory_needed) does not count.
+pub const TAPES: bool = cfg!(feature = "std");
 pub const SMALL_INTS: bool = cfg!(feature = "small-ints");
 pub const F64: bool = cfg!(feature = "f64");
 pub const NARROW_FLOATS: bool = cfg!(feature = "narrow-floats");

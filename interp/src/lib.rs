@@ -39,6 +39,7 @@ mod room;
 mod scalar;
 mod simd;
 mod step;
+mod tape;
 
 pub use backend::{Interpreter, PreparedKernel, Running};
 pub use options::{Checks, CubeOrder, Engine, Options};

@@ -8,9 +8,9 @@ use core::ops::Range;
 use refcube_ir::{ElemType, Interface, Location, Source};
 
 use crate::check::{Flow, ReportSize};
-use crate::engine::{Class, MAX_LANES, Reg, Shape};
-
+use crate::engine::{Class, Reg};
 use crate::step::Step;
+use crate::tape::Role;
 use crate::{Checks, Options, features};
 
 /// Sets up what is the same in every cube. It runs once, with every lane active.
@@ -24,8 +24,10 @@ pub struct Program {
     /// In the order of the source, so that running the lowest waiting block first reconverges.
     pub blocks: Vec<Block>,
     pub steps: Vec<Box<dyn Step>>,
-    /// How undefined values pass through each step. Empty without checks.
+    /// Each step's registers, and how undefined values pass through it. Empty without checks or tapes.
     pub flows: Vec<Flow>,
+    /// By step. Empty if cubes cannot play tapes.
+    pub roles: Vec<Role>,
     /// The kind of each step, and the op that it serves.
     pub native_operations: Vec<(Location, &'static str)>,
     pub registers: Vec<Class>,
@@ -33,30 +35,14 @@ pub struct Program {
     pub sources: Vec<Source>,
     /// The fuel that a cube pays when it starts.
     pub entry_cost: u64,
-    /// Whether neighbouring cubes may run as one.
-    pub is_batched: bool,
+    /// The lanes that neighbouring cubes fill, if they may run as one.
+    pub batch_lanes: usize,
     pub report_size: ReportSize,
     /// The most heap that one conversion of a `printf` takes.
     pub printf_size: usize,
 }
 
 impl Program {
-    /// The lanes that neighbouring cubes fill, if they may run as one. More would push registers out of the L1 cache.
-    pub fn batch_lanes(&self) -> usize {
-        let bytes = || {
-            self.registers
-                .iter()
-                .filter(|it| it.shape == Shape::Varying)
-                .map(|it| usize::from(it.size))
-                .sum::<usize>()
-        };
-        if self.is_batched {
-            ((24 << 10) / bytes().max(1)).clamp(MAX_LANES / 4, MAX_LANES) & !0xff
-        } else {
-            0
-        }
-    }
-
     pub fn has_checks(&self) -> bool {
         features::CHECKS && self.options.checks == Checks::All
     }

@@ -111,6 +111,7 @@ impl<'a> Machine<'a> {
     pub fn needs_check(&self, target: &Target) -> bool {
         let route = &self.routes[target.id];
         self.program.has_checks()
+            && !route.is_settled
             && (self.taint.is_on
                 || route.is_watched
                 || self.observer.is_some()

@@ -1,5 +1,6 @@
 //! Runs a launch: cube by cube, block by block.
 
+use alloc::boxed::Box;
 use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt::Write;
@@ -19,6 +20,7 @@ use crate::scalar::BLOCK;
 use crate::scalar::mma::Terms;
 use crate::simd::at_level;
 use crate::step::Route;
+use crate::tape::Deck;
 
 pub struct Machine<'a> {
     pub program: &'a Program,
@@ -33,17 +35,17 @@ pub struct Machine<'a> {
     pub active: Active,
     /// Every lane of the running cube, or batch.
     pub everyone: Mask,
-    pub(super) scheduler: Scheduler,
+    pub scheduler: Scheduler,
     /// How many cubes ran before this one.
     pub turn: u64,
     /// The turn at which to stop.
     pub(super) end: u64,
     /// How many cubes are running as one.
-    pub(super) batch: usize,
+    pub batch: usize,
     pub cube: [u32; 3],
     /// The next block, unless the last cube has ended.
     block: Option<usize>,
-    fuel: u64,
+    pub fuel: u64,
     /// In a program that batches: about the most that a cube can use.
     pub most_fuel: f32,
     /// Goes up whenever memory may have changed.
@@ -63,6 +65,7 @@ pub struct Machine<'a> {
     pub findings: Findings,
     pub taint: Taint,
     pub races: Option<Races>,
+    pub deck: Option<Box<Deck>>,
     pub observer: Option<&'a mut dyn Observer>,
 }
 
@@ -76,7 +79,7 @@ impl<'a> Machine<'a> {
     ) -> Result<Self, Error> {
         let options = program.options;
         let geometry = need.allocate(Part::Geometry, || {
-            Geometry::new(launch.cubes, launch.cube_dim, plane_dim, program.batch_lanes(), options.cube_order)
+            Geometry::new(launch.cubes, launch.cube_dim, plane_dim, program.batch_lanes, options.cube_order)
         })?;
         let memory = need.allocate(Part::Memory, || Memory::new(program, launch, bindings, &geometry))??;
         let scalar = |binding: &Binding| if let Binding::Scalar(bits) = binding { *bits } else { 0 };
@@ -138,12 +141,13 @@ impl<'a> Machine<'a> {
             findings: Findings::default(),
             taint: Taint::default(),
             races,
+            deck: None,
             observer: None,
             geometry,
             memory,
         };
         machine.activate(machine.everyone);
-        machine.run_steps(program, PROLOGUE);
+        machine.run_steps(program, program.blocks[PROLOGUE].steps.clone());
         machine.start_cubes(0..machine.geometry.cube_count());
         Ok(machine)
     }
@@ -184,7 +188,13 @@ impl<'a> Machine<'a> {
     fn run_blocks(&mut self, mut slice: u64) {
         let (Some(mut block), program) = (self.block, self.program) else { return };
         loop {
-            self.run_steps(program, block);
+            if features::TAPES && self.is_for_deck(block) {
+                let fuel = self.fuel;
+                block = self.run_with_deck(block);
+                slice = slice.saturating_sub(fuel - self.fuel);
+            } else {
+                self.run_steps(program, program.blocks[block].steps.clone());
+            }
             let (turn, mut spent) = match program.blocks[block].exit {
                 _ if self.is_starved() => (Turn::Abort, 0),
                 Exit::Jump(target) => (self.go_to(target), 0),
@@ -230,14 +240,20 @@ impl<'a> Machine<'a> {
     }
 
     #[cfg_attr(feature = "simd", inline(always))]
-    fn run_steps(&mut self, program: &Program, block: usize) {
-        let steps = program.blocks[block].steps.clone();
+    pub fn run_steps(&mut self, program: &Program, steps: Range<usize>) {
         for (index, step) in program.steps[steps.clone()].iter().enumerate() {
             if features::CHECKS && self.taint.is_on {
                 self.spread_undefined(&program.flows[steps.start + index]);
             }
             step.run(self);
         }
+    }
+
+    /// What a bool is in every active lane, if they agree.
+    #[cfg_attr(feature = "simd", inline(always))]
+    pub fn verdict(&self, condition: Reg) -> Option<bool> {
+        let taken = self.active.mask & self.registers.mask(condition);
+        (taken.is_empty() || taken == self.active.mask).then(|| !taken.is_empty())
     }
 
     #[cfg_attr(feature = "simd", inline(always))]
@@ -256,7 +272,7 @@ impl<'a> Machine<'a> {
     }
 
     #[cfg_attr(feature = "simd", inline(always))]
-    pub(super) fn activate(&mut self, lanes: Mask) {
+    pub fn activate(&mut self, lanes: Mask) {
         self.active.set(lanes);
         self.registers.set_mask(ACTIVE, lanes);
     }

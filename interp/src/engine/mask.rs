@@ -203,6 +203,12 @@ impl Active {
         (self.span, self.mask, self.listed) = (span, mask, 0);
     }
 
+    /// Every lane of [`Self::blocks`].
+    #[inline(always)]
+    pub fn block_lanes(&self) -> Range<usize> {
+        BLOCK * self.blocks.start..BLOCK * self.blocks.end
+    }
+
     #[cfg_attr(feature = "simd", inline(always))]
     pub fn lanes(&self) -> Lanes<'_> {
         Lanes { span: self.span.clone(), mask: (!self.is_solid).then_some(&self.mask) }

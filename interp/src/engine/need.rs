@@ -34,7 +34,7 @@ pub struct Need([usize; 10]);
 
 impl Need {
     pub fn new(program: &Program, launch: &Launch<'_>, plane_dim: u32) -> Self {
-        let dims = Geometry::dims(launch.cubes, launch.cube_dim, program.batch_lanes());
+        let dims = Geometry::dims(launch.cubes, launch.cube_dim, program.batch_lanes);
         let (lanes, params) = (dims.iter().product::<usize>(), program.interface.params.len());
         let (planes, padded) =
             ((lanes / dims[AXES - 1]).div_ceil(plane_dim as usize), lanes.next_multiple_of(BLOCK));

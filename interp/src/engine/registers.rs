@@ -151,6 +151,11 @@ impl Registers {
     }
 
     #[cfg_attr(feature = "simd", inline(always))]
+    pub fn is_varying(&self, reg: Reg) -> bool {
+        self.class(reg).shape == Shape::Varying
+    }
+
+    #[cfg_attr(feature = "simd", inline(always))]
     fn bytes<T>(&self, reg: Reg) -> Range<usize> {
         let Slot { offset, step, .. } = self.slots[reg.0 as usize];
         offset..offset + size_of::<T>() * BLOCK * if step == 0 { 1 } else { self.blocks }
@@ -174,11 +179,60 @@ impl Registers {
         bytemuck::cast_slice_mut(&mut bytemuck::cast_slice_mut::<Line, u8>(&mut self.lines)[bytes])
     }
 
-    /// All the bytes of the file, the address of a register in them, and the step from one of its blocks to the next.
+    /// The bytes of all registers.
     #[inline(always)]
-    pub fn place(&self, reg: Reg) -> (&[u8], usize, isize) {
+    pub fn file(&self) -> &[u8] {
+        bytemuck::cast_slice(&self.lines)
+    }
+
+    #[inline(always)]
+    pub fn file_mut(&mut self) -> &mut [u8] {
+        bytemuck::cast_slice_mut(&mut self.lines)
+    }
+
+    /// The address of a register in the file, and the step from one of its blocks to the next.
+    #[inline(always)]
+    pub fn place(&self, reg: Reg) -> (usize, isize) {
         let Slot { offset, step, .. } = self.slots[reg.0 as usize];
-        (bytemuck::cast_slice(&self.lines), offset, step as isize)
+        (offset, step as isize)
+    }
+
+    #[inline(always)]
+    fn lines_of(&self, reg: Reg) -> Range<usize> {
+        let Slot { offset, class, .. } = self.slots[reg.0 as usize];
+        offset / 64..(offset + class.layout(self.blocks).1) / 64
+    }
+
+    /// A new register that holds what `reg` does.
+    pub fn add_copy(&mut self, reg: Reg) -> Reg {
+        let (lines, end) = (self.lines_of(reg), self.lines.len() - LARGEST_BLOCK / 64);
+        self.lines.resize(self.lines.len() + lines.len(), Line::zeroed());
+        self.lines.copy_within(lines, end);
+        self.slots.push(Slot { offset: 64 * end, ..self.slots[reg.0 as usize] });
+        Reg(self.slots.len() as u32 - 1)
+    }
+
+    /// Keeps the first `count` registers.
+    pub fn truncate(&mut self, count: usize) {
+        if let Some(Slot { offset, .. }) = self.slots.get(count) {
+            self.lines.truncate((offset + LARGEST_BLOCK) / 64);
+            self.slots.truncate(count);
+        }
+    }
+
+    /// Copies between registers of one class. Only to a uniform or affine integer can it `add` other than 0.
+    #[inline(always)]
+    pub fn copy_plus(&mut self, to: Reg, from: Reg, add: u64) {
+        match self.class(to) {
+            Class { shape: Shape::Varying, .. } | Class { size: 0..4, .. } => {
+                let (lines, first) = (self.lines_of(from), self.lines_of(to).start);
+                self.lines.copy_within(lines, first);
+            }
+            Class { size: 4, .. } => {
+                self.map(to, [from; 3], 0..1, |a: [u32; BLOCK], (), ()| a.map(|it| it.wrapping_add(add as u32)))
+            }
+            _ => self.map(to, [from; 3], 0..1, |a: [u64; BLOCK], (), ()| a.map(|it| it.wrapping_add(add))),
+        }
     }
 
     /// `N` blocks of a varying register, from `first` on.

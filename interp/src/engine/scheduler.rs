@@ -38,12 +38,14 @@ enum Wait {
     Restless,
 }
 
+#[derive(Clone)]
 struct Waiting {
     group: Group,
     wait: Wait,
     location: Location,
 }
 
+#[derive(Clone)]
 pub struct Scheduler {
     /// Groups that can run, by falling block.
     parked: Vec<Group>,
@@ -71,6 +73,16 @@ impl Scheduler {
     pub fn new(program: &Program, lanes: usize) -> Self {
         let (parked, waiting) = most_groups(program, lanes);
         Self { parked: Vec::with_capacity(parked), waiting: Vec::with_capacity(waiting), rounds: 0 }
+    }
+
+    pub fn has_parked(&self) -> bool {
+        !self.parked.is_empty()
+    }
+
+    /// Takes up where `other` was, while no group waited.
+    #[inline]
+    pub fn resume(&mut self, other: &Self) {
+        self.parked.clone_from(&other.parked);
     }
 
     pub fn reset(&mut self) {

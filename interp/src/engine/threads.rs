@@ -210,6 +210,7 @@ impl<'a> Team<'a, '_> {
             &Need::default(),
         )
         .ok()?;
+        m.use_tapes();
         while let Some(turns) = self.claim(false) {
             m.start_cubes(turns);
             loop {

@@ -8,8 +8,9 @@ use alloc::vec::Vec;
 
 use hashbrown::HashMap;
 
-use super::graph::{Graph, Kind, Val};
-use crate::engine::{ACTIVE, Class, Reg, Regs};
+use super::graph::{Graph, Kind, Node, Val};
+use crate::engine::{ACTIVE, Class, MAX_LANES, Reg, Regs, Shape};
+use crate::features;
 
 pub struct Allocation {
     by_value: Vec<Reg>,
@@ -29,6 +30,19 @@ impl Allocation {
         registers
     }
 
+    /// The registers whose values `node` is the last to read.
+    pub fn dying(&self, node: &Node) -> Regs {
+        let args = node.args.iter().zip(0..u8::BITS);
+        args.filter(|(_, at)| node.dying >> at & 1 != 0).map(|(&arg, _)| self.of(arg)).collect()
+    }
+
+    /// The most lanes for a batch. More would push registers out of the L1 cache.
+    pub fn batch_lanes(&self) -> usize {
+        let varying = self.classes.iter().filter(|class| class.shape == Shape::Varying);
+        let bytes: usize = varying.map(|class| usize::from(class.size)).sum();
+        ((24 << 10) / bytes.max(1)).clamp(MAX_LANES / 4, MAX_LANES) & !0xff
+    }
+
     fn fresh(&mut self, class: Class) -> Reg {
         self.classes.push(class);
         Reg(self.classes.len() as u32 - 1)
@@ -44,8 +58,12 @@ impl Allocation {
     }
 }
 
-pub fn allocate(graph: &Graph, reuses: bool) -> Allocation {
-    let spans = spans(graph);
+pub fn allocate(graph: &mut Graph, reuses: bool) -> Allocation {
+    let block_starts = block_starts(graph);
+    let spans = spans(graph, &block_starts);
+    if features::SIMD {
+        mark_dying(graph, &block_starts, &spans);
+    }
     let last = spans.iter().flatten().fold(0, |last, span| span.1.max(last));
     let moments = |pick: fn((usize, usize)) -> usize| {
         // Moments are dense, so they are sorted by counting.
@@ -81,13 +99,27 @@ pub fn allocate(graph: &Graph, reuses: bool) -> Allocation {
     allocation
 }
 
-/// The first and last moment of each value that some node touches. A node reads at one moment and writes at
-/// the next.
-fn spans(graph: &Graph) -> Vec<Option<(usize, usize)>> {
-    let mut block_starts = vec![0];
+/// The first moment of each block. A node reads at one moment and writes at the next.
+fn block_starts(graph: &Graph) -> Vec<usize> {
+    let mut starts = vec![0];
     for block in &graph.blocks {
-        block_starts.push(block_starts[block_starts.len() - 1] + 2 * block.nodes.len() + 2);
+        starts.push(starts[starts.len() - 1] + 2 * block.nodes.len() + 2);
     }
+    starts
+}
+
+fn mark_dying(graph: &mut Graph, block_starts: &[usize], spans: &[Option<(usize, usize)>]) {
+    for (block, &start) in graph.blocks.iter_mut().zip(block_starts) {
+        for (node, moment) in block.nodes.iter_mut().zip((start..).step_by(2)) {
+            for (&arg, at) in node.args.iter().zip(0..u8::BITS) {
+                node.dying |= u8::from(spans[arg as usize].is_some_and(|(_, last)| last <= moment + 1)) << at;
+            }
+        }
+    }
+}
+
+/// The first and last moment of each value that some node touches.
+fn spans(graph: &Graph, block_starts: &[usize]) -> Vec<Option<(usize, usize)>> {
     let mut spans: Vec<Option<(usize, usize)>> = vec![None; graph.values.len()];
     let mut earliest = vec![usize::MAX; graph.values.len()];
     for inner in &graph.loops {
@@ -96,7 +128,7 @@ fn spans(graph: &Graph) -> Vec<Option<(usize, usize)>> {
             .iter()
             .for_each(|&cell| earliest[cell as usize] = block_starts[inner.preheader + 1] - 1);
     }
-    for (block, &start) in graph.blocks.iter().zip(&block_starts) {
+    for (block, &start) in graph.blocks.iter().zip(block_starts) {
         let mut touch = |value: Val, moment: usize| {
             let (first, last) =
                 spans[value as usize].get_or_insert((moment.min(earliest[value as usize]), moment));

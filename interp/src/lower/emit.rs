@@ -4,96 +4,139 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use refcube_ir::{ElemType, Location, Op};
+use smallvec::SmallVec;
 
 use super::Settings;
 use super::allocate::Allocation;
 use super::chain::Chains;
-use super::graph::{Graph, Kind, Node};
+use super::graph::{Graph, Kind, Node, Source};
 use crate::check::{Flow, Origin, Rule};
 use crate::engine::{ACTIVE, Class, Reg, Regs, Shape};
 use crate::program::{Block, Tables};
 use crate::scalar::Func;
-use crate::step::chain::{self, Link};
+use crate::step::chain::{self, ChainOp, Linker};
 use crate::step::{self, Step, Target};
+use crate::tape::Role;
 use crate::{features, room};
 
-pub fn emit(
-    mut graph: Graph,
-    tables: &Tables,
-    registers: &mut Allocation,
-    settings: Settings,
-) -> (Vec<Block>, Vec<Box<dyn Step>>, Vec<Flow>) {
+/// As in [`Program`](crate::program::Program).
+#[derive(Default)]
+pub struct Code {
+    pub blocks: Vec<Block>,
+    pub steps: Vec<Box<dyn Step>>,
+    pub flows: Vec<Flow>,
+    pub roles: Vec<Role>,
+}
+
+pub fn emit(mut graph: Graph, tables: &Tables, registers: &mut Allocation, settings: Settings) -> Code {
     let chains = (features::SIMD && settings.is_fast && !graph.is_masked).then(|| Chains::new(&graph));
-    let source = core::mem::take(&mut graph.blocks);
+    let (has_roles, source) = (features::TAPES && chains.is_some(), core::mem::take(&mut graph.blocks));
     // Most nodes make one step. Doubling would leave holes in a small heap.
     let count = source.iter().map(|block| block.nodes.len()).sum();
-    let (steps, flows) =
-        (Vec::with_capacity(count), Vec::with_capacity(if settings.has_checks { count } else { 0 }));
-    let mut emitter = Emitter { graph: &graph, chains, tables, registers, settings, steps, flows };
-    let mut blocks = Vec::with_capacity(source.len());
+    let code = Code {
+        blocks: Vec::with_capacity(source.len()),
+        steps: Vec::with_capacity(count),
+        flows: Vec::with_capacity(if settings.has_checks || has_roles { count } else { 0 }),
+        roles: Vec::with_capacity(if has_roles { count } else { 0 }),
+    };
+    let linker = Linker::default();
+    let mut emitter = Emitter { graph: &graph, chains, linker, tables, registers, settings, has_roles, code };
     for block in source {
-        let first = emitter.steps.len();
+        let first = emitter.code.steps.len();
         emitter.nodes(block.nodes);
         let exit = block.exit.map(|condition| emitter.registers.of(condition), |target| target);
-        blocks.push(Block { steps: first..emitter.steps.len(), exit });
+        emitter.code.blocks.push(Block { steps: first..emitter.code.steps.len(), exit });
     }
-    (blocks, emitter.steps, emitter.flows)
+    emitter.code
 }
 
 struct Emitter<'a> {
     graph: &'a Graph,
     chains: Option<Chains>,
+    linker: Linker,
     tables: &'a Tables,
     registers: &'a mut Allocation,
     settings: Settings,
-    steps: Vec<Box<dyn Step>>,
-    flows: Vec<Flow>,
+    has_roles: bool,
+    code: Code,
 }
 
 impl Emitter<'_> {
     fn push(&mut self, step: Box<dyn Step>, rule: Rule, args: &[Reg], outs: &[Reg]) {
-        self.steps.push(step);
-        if self.settings.has_checks {
-            self.flows.push(Flow { rule, args: Regs::from_slice(args), outs: Regs::from_slice(outs) });
+        self.code.steps.push(step);
+        if self.settings.has_checks || self.has_roles {
+            self.code.flows.push(Flow { rule, args: Regs::from_slice(args), outs: Regs::from_slice(outs) });
         }
     }
 
     fn nodes(&mut self, nodes: Vec<Node>) {
         let mut nodes = nodes.into_iter();
         while let rest @ [first, ..] = nodes.as_slice() {
-            let chain = self.chains.as_ref().filter(|_| features::SIMD).and_then(|chains| {
-                let length = Chains::length(rest);
-                let is_worthwhile =
-                    length > 1 || first.args.iter().any(|&arg| length == 1 && chains.is_lent(arg));
-                is_worthwhile.then(|| (length, chains.links(self.graph, self.registers, &rest[..length])))
-            });
-            match chain {
-                Some((length, links)) => self.chain(links, nodes.by_ref().take(length)),
-                None => nodes.next().into_iter().for_each(|node| self.node(node)),
+            let (ops, chains) = (&rest[..Chains::length(self.graph, rest)], self.chains.as_ref());
+            let ops: SmallVec<[ChainOp; 1]> = match chains.filter(|_| features::SIMD) {
+                Some(chains) => ops.iter().filter_map(|it| chains.op(self.graph, self.registers, it)).collect(),
+                None => SmallVec::new(),
+            };
+            let role = (features::TAPES && self.has_roles && ops.is_empty()).then(|| self.role(first));
+            if features::SIMD && ops.len() > 1 {
+                self.chain(&ops, nodes.by_ref().take(ops.len()));
+            } else if let Some(node) = nodes.next() {
+                self.node(node);
+            }
+            if features::TAPES && self.has_roles {
+                // A birth starts with a copy.
+                let copy = || Role::Compute(Func::new(Op::Copy, ElemType::Bool, ElemType::Bool));
+                self.code.roles.resize_with(self.code.steps.len() - 1, copy);
+                self.code.roles.push(role.unwrap_or(Role::Chain(ops)));
             }
         }
     }
 
-    fn chain(&mut self, links: Vec<Link>, nodes: impl Iterator<Item = Node>) {
-        if !self.settings.has_checks {
+    fn chain(&mut self, ops: &[ChainOp], nodes: impl Iterator<Item = Node>) {
+        let links = self.linker.link(ops.iter().cloned());
+        let step = if self.settings.has_checks {
+            let first = self.code.steps.len();
+            nodes.for_each(|node| self.node(node));
+            chain::unless_tainted(links, self.code.flows.drain(first..).zip(self.code.steps.drain(first..)).collect())
+        } else {
             nodes.for_each(drop);
-            return self.steps.push(chain::chain(links, self.settings.level));
+            chain::chain(links)
+        };
+        self.push(step, Rule::Own, &[], &[]);
+    }
+
+    fn role(&self, node: &Node) -> Role {
+        match node.kind {
+            Kind::Compute(func) | Kind::Choose(func, _) => Role::Compute(func),
+            Kind::Assign { .. } | Kind::Spread => {
+                let bits = self.graph.class(node.outs[0]).bits_type();
+                Role::Compute(Func::new(Op::Copy, bits, bits))
+            }
+            Kind::Source(Source::CubePos(axis)) => Role::CubePos(axis),
+            Kind::Access { id, has_window, .. } => {
+                let is_last = node.dying.unbounded_shr(node.args.len() as u32 - 1) & 1 != 0;
+                Role::Access(self.target(id, has_window, &self.registers.of_each(&node.args)), is_last)
+            }
+            Kind::Reset(array) => Role::Reset(array),
+            Kind::Birth(_) => Role::Birth,
+            _ => Role::Other,
         }
-        let loaded = links.iter().flat_map(|link| link.operands).filter(|it| it.load.is_some()).collect();
-        let first = self.steps.len();
-        nodes.for_each(|node| self.node(node));
-        let apart = self.flows.drain(first..).zip(self.steps.drain(first..)).collect();
-        self.push(
-            chain::unless_tainted(chain::chain(links, self.settings.level), loaded, apart),
-            Rule::Own,
-            &[],
-            &[],
-        );
+    }
+
+    fn target(&self, id: usize, has_window: bool, args: &[Reg]) -> Target {
+        let is_regular = |reg: Reg| self.registers.classes[reg.0 as usize].shape != Shape::Varying;
+        let window = has_window.then(|| (args[1], args[2]));
+        let has_one_window = window.is_none_or(|(offset, limit)| is_regular(offset) && is_regular(limit));
+        Target {
+            id,
+            index: args[0],
+            window,
+            may_move_rows: !self.graph.is_masked && has_one_window && is_regular(args[0]),
+            has_one_window: self.settings.is_fast && has_one_window,
+        }
     }
 
     fn node(&mut self, Node { kind, args, outs, location, .. }: Node) {
-        let may_lend =
-            outs.first().zip(self.chains.as_ref()).is_some_and(|(&out, chains)| chains.is_lent(out));
         let (args, outs) = (self.registers.of_each(&args), self.registers.of_each(&outs));
         let class = outs.first().map_or(Class::MASK, |out| self.registers.classes[out.0 as usize]);
         let copy = Func::new(Op::Copy, class.bits_type(), class.bits_type());
@@ -106,7 +149,7 @@ impl Emitter<'_> {
                     && let Some(side) = args.iter().position(|arg| shape(arg) == Shape::Affine) =>
             {
                 let scratch = self.registers.scratch(Class { shape: Shape::Varying, ..Class::of(func.ty) });
-                (step::guard(func, [args[0], args[1]], side, scratch, outs[0], level), Rule::Mix)
+                (step::guard::guard(func, [args[0], args[1]], side, scratch, outs[0], level), Rule::Mix)
             }
             Kind::Compute(func) => return self.compute(func, Rule::of(func), &args, outs[0], class),
             // Lowering makes these only in a build with the feature. Saying so lets any other drop their code.
@@ -132,17 +175,8 @@ impl Emitter<'_> {
             Kind::Source(source) => (step::source(source, outs[0], class, level), Rule::Mix),
             Kind::Spread => (step::spread(args[0], outs[0], class, level), Rule::Copy),
             Kind::Access { id, op, has_window } => {
-                let (place, values) = args.split_at(if has_window { 3 } else { 1 });
-                let is_regular = |reg: &Reg| shape(reg) != Shape::Varying;
-                let may_move_rows = !self.graph.is_masked && place.iter().all(is_regular);
-                let target = Target {
-                    id,
-                    index: place[0],
-                    window: has_window.then(|| (place[1], place[2])),
-                    may_move_rows,
-                    may_lend,
-                    has_one_window: self.settings.is_fast && place[1..].iter().all(is_regular),
-                };
+                let target = self.target(id, has_window, &args);
+                let values = &args[if has_window { 3 } else { 1 }..];
                 (step::access(&self.tables.accesses[id], op, target, values, &outs, level), Rule::Own)
             }
             Kind::Budget(cost) => (step::budget(args[0], cost), Rule::Own),

@@ -105,12 +105,14 @@ pub struct Node {
     pub outs: Vals,
     /// What it does in a chain while the accumulator holds its first argument, if it can be in one.
     pub action: Option<Action>,
+    /// A bit for each of its first arguments that nothing reads later.
+    pub dying: u8,
     pub location: Location,
 }
 
 impl Node {
     pub fn new(kind: Kind, args: &[Val], outs: &[Val], location: Location) -> Self {
-        Self { kind, args: Vals::from_slice(args), outs: Vals::from_slice(outs), action: None, location }
+        Self { kind, args: Vals::from_slice(args), outs: Vals::from_slice(outs), action: None, dying: 0, location }
     }
 
     /// Whether it may move, merge with its twin, or go if unused.

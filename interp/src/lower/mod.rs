@@ -65,7 +65,7 @@ pub fn lower(verified: VerifiedKernel<'_>, options: Options, has_probes: bool) -
     if is_fast && !settings.is_batched {
         schedule::schedule(&mut graph);
     }
-    let mut registers = allocate::allocate(&graph, is_fast);
+    let mut registers = allocate::allocate(&mut graph, is_fast);
     let native_operations = graph
         .blocks
         .iter()
@@ -77,7 +77,7 @@ pub fn lower(verified: VerifiedKernel<'_>, options: Options, has_probes: bool) -
             graph::Kind::Printf(format) => printf::memory_needed(&format.0, &format.1).max(most),
             _ => most,
         });
-    let (blocks, steps, flows) = emit::emit(graph, &tables, &mut registers, settings);
+    let emit::Code { blocks, steps, flows, roles } = emit::emit(graph, &tables, &mut registers, settings);
     Program {
         report_size: ReportSize::new(&interface.name, &tables, &verified.module().sources),
         printf_size,
@@ -86,11 +86,12 @@ pub fn lower(verified: VerifiedKernel<'_>, options: Options, has_probes: bool) -
         blocks,
         steps,
         flows,
+        roles,
         native_operations,
+        batch_lanes: if settings.is_batched { registers.batch_lanes() } else { 0 },
         registers: registers.classes,
         tables,
         sources: verified.module().sources.clone(),
         entry_cost,
-        is_batched: settings.is_batched,
-    }
+            }
 }

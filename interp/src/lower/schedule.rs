@@ -29,17 +29,10 @@ pub fn schedule(graph: &mut Graph) {
     placer.place_all();
     let uses = drop_unused(graph);
     if !graph.is_masked {
-        let mut is_cell = vec![false; graph.values.len()];
-        let assignments = graph
-            .blocks
-            .iter()
-            .flat_map(|block| &block.nodes)
-            .filter(|node| matches!(node.kind, Kind::Assign { .. }));
-        assignments.for_each(|node| is_cell[node.outs[0] as usize] = true);
-        compute_in_place(graph, &uses);
         if features::SIMD {
-            chain::gather(graph, &is_cell);
+            chain::gather(graph, &uses);
         }
+        compute_in_place(graph, &uses);
         skip_empty_blocks(graph);
     }
 }

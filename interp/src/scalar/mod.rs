@@ -14,7 +14,7 @@ pub mod vectorized;
 
 use alloc::boxed::Box;
 
-pub use float::canonical_nan;
+pub use float::{Float, canonical_nan};
 pub use lane::{BLOCK, Lane};
 use refcube_ir::{ElemType, Op};
 

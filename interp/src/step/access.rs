@@ -22,26 +22,17 @@ pub fn access(
     level: SimdLevel,
 ) -> Box<dyn Step> {
     let (values, outs) = (Regs::from_slice(values), Regs::from_slice(outs));
-    let general = with_bits!(access.elem.size(), T => match op {
+    with_bits!(access.elem.size(), T => match op {
         _ if !access.kind.is_write() => wide!(level, |simd, m| load::<_, T>(simd, m, &target, &outs)),
         _ if access.kind == AccessKind::Write || op == Op::AtomicStore => wide!(level, |simd, m| store::<_, T>(simd, m, &target, &values)),
         _ if !features::ATOMICS => unreachable!("a build without atomics refuses them"),
         _ => atomic::update::<T>(op, access.elem, target, values, outs.first().copied()),
-    });
-    if !features::SIMD || !target.may_lend {
-        return general;
-    }
-    step(move |m| {
-        if !target.lend_again(m) {
-            general.run(m)
-        }
     })
-}
+    }
 
 #[inline(always)]
 fn load<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target, outs: &[Reg]) {
-    m.routes[target.id].lent = None;
-    if !target.find_grid(m) {
+        if !target.find_grid(m) {
         return simd.vectorize(
             #[inline(always)]
             || gather::<S, T>(simd, m, target, outs),
@@ -61,14 +52,8 @@ fn load<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target, o
     {
         return;
     }
-    let route = &mut m.routes[target.id];
+    let route = &m.routes[target.id];
     let mut bytes = m.memory.regions[route.view.region].bytes();
-    if size_of::<T>() == 4 && target.may_lend {
-        route.lent = rows::lend::<T>(bytes, route, &m.active, &m.geometry);
-        if route.lent.is_some() {
-            return;
-        }
-    }
     for &out in outs {
         let is_uniform = m.registers.class(out).shape == Shape::Uniform;
         let lanes = m.registers.lanes_mut::<T>(out);
@@ -148,7 +133,7 @@ fn store<S: Simd, T: Lane + Pod + PartialEq>(simd: S, m: &mut Machine<'_>, targe
         #[inline(always)]
         || target.scatter(simd, m),
     );
-    if m.program.has_checks() {
+    if m.needs_check(target) {
         m.check_store(target, reached.as_ref(), values);
     }
     if is_recorded {

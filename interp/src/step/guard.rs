@@ -1,8 +1,9 @@
 //! Compares an affine value with a uniform one. In most cubes its least and greatest lane settle that for all.
 
 use alloc::boxed::Box;
+use core::cmp::Ordering;
 
-use refcube_ir::{ConstantScalarValue, Op};
+use refcube_ir::Op;
 
 use super::{Step, compute, spread, wide};
 use crate::SimdLevel;
@@ -24,26 +25,39 @@ pub fn guard(
         spread(args[side], scratch, Class { shape: Shape::Varying, ..Class::of(func.ty) }, level),
         compute(func, &spelled_out, out, Class::MASK, Some(level)),
     ];
-    // With the sign bit flipped, signed values are in unsigned order.
-    let bias = ConstantScalarValue::from_int(func.ty, *func.ty.int_range().start()).bits;
-    let most = func.ty.mask();
-    wide!(level, |simd, m| {
-        let other = m.registers.get(args[1 - side], 0) ^ bias;
-        let verdict = extremes(m, args[side], bias, most).and_then(|(least, most)| {
-            let holds = |own: u64| {
-                let (a, b) = if side == 0 { (own, other) } else { (other, own) };
-                if func.op == Op::Lt { a < b } else { a <= b }
-            };
-            match func.op {
-                Op::Lt | Op::Le => (holds(least) == holds(most)).then(|| holds(least)),
-                op => (other < least || other > most).then_some(op == Op::Ne),
-            }
-        });
-        match verdict {
-            Some(holds) => m.registers.set_mask(out, if holds { m.everyone } else { Mask::NONE }),
-            None => by_lane.iter().for_each(|step| step.run(m)),
-        }
+    wide!(level, |simd, m| match settle(func, args[side], side, m.registers.get(args[1 - side], 0), m) {
+        Some(Verdict { holds, .. }) => m.registers.set_mask(out, if holds { m.everyone } else { Mask::NONE }),
+        None => by_lane.iter().for_each(|step| step.run(m)),
     })
+}
+
+pub struct Verdict {
+    pub holds: bool,
+    /// How far all lanes could fall, or rise, and it would be the same.
+    pub fall: u64,
+    pub rise: u64,
+}
+
+/// Compares `affine`, as argument `side`, with the bits of `other`, if that comes out the same in every lane.
+#[inline(always)]
+pub fn settle(func: Func, affine: Reg, side: usize, other: u64, m: &Machine<'_>) -> Option<Verdict> {
+    // With the sign bit flipped, signed values are in unsigned order.
+    let limit = func.ty.mask();
+    let bias = if func.ty.is_signed_int() { limit / 2 + 1 } else { 0 };
+    let ((least, most), other) = (extremes(m, affine, bias, limit)?, other ^ bias);
+    let [if_below, if_equal, if_above] = match func.op {
+        Op::Eq => [false, true, false],
+        Op::Ne => [true, false, true],
+        op => [side == 0, op == Op::Le, side == 1],
+    };
+    let (holds, lowest, highest) = match least.cmp(&other) {
+        Ordering::Less => (if_below, 0, other - u64::from(if_equal != if_below)),
+        Ordering::Greater => (if_above, other + u64::from(if_equal != if_above), limit),
+        Ordering::Equal => {
+            (if_equal, if if_below == if_equal { 0 } else { other }, if if_above == if_equal { limit } else { other })
+        }
+    };
+    Some(Verdict { holds, fall: least - lowest, rise: highest.checked_sub(most)? })
 }
 
 /// Over all lanes, unless some wraps past 0 or `limit`.

@@ -22,8 +22,6 @@ pub struct Target {
     pub window: Option<(Reg, Reg)>,
     /// Whether the index is affine in a uniform window, and a load may write inactive lanes too.
     pub may_move_rows: bool,
-    /// Whether a load may leave its rows in memory, for the one chain that reads them.
-    pub may_lend: bool,
     /// Whether the fast engine knows that all lanes have the same window, or none.
     pub has_one_window: bool,
 }

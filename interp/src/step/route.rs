@@ -1,13 +1,11 @@
 //! Follows an affine index: one bounds check gives the addresses of every lane.
 
 use super::Target;
-use super::rows::Rows;
 use crate::engine::{AXES, Geometry, Grid, Machine, View};
 use crate::features;
-use crate::scalar::BLOCK;
 
 /// How many runs of an access its prefetches are ahead.
-const LOOKAHEAD: isize = 3;
+pub const LOOKAHEAD: isize = 3;
 
 /// What one access keeps from each time that it runs to the next. An affine index nearly always has the same
 /// steps as last time, and then only its origin needs looking at.
@@ -25,14 +23,12 @@ pub struct Route {
     reach: (isize, isize),
     /// The origins at which a whole array holds every lane's item, for an index of 32 bits.
     origins: (u32, u32),
-    /// Of the grid, if every block is a row that can be read where it lies.
-    rows: Option<Rows>,
     /// The addresses, this time.
     pub grid: Grid,
     /// How far from these the addresses will be in a while, if they keep moving as they have.
     pub ahead: isize,
-    /// Where a load has left its rows, this time.
-    pub lent: Option<Rows>,
+    /// Whether a tape has set the grid, and knows that the checks would find nothing.
+    pub is_settled: bool,
 }
 
 impl Route {
@@ -46,10 +42,9 @@ impl Route {
             indices: None,
             reach: (0, 0),
             origins: (1, 0),
-            rows: None,
-            grid,
+                        grid,
             ahead: 0,
-            lent: None,
+            is_settled: false,
         };
         if features::SIMD {
             route.learn([0; AXES], 8, geometry);
@@ -91,9 +86,7 @@ impl Route {
             if let (Ok(first), Ok(last)) = (u32::try_from(-self.reach.0), u32::try_from(last)) {
                 self.origins = (first, last);
             }
-            self.rows = Rows::of(&self.grid, geometry)
-                .filter(|rows| matches!(rows.stride, 0 | 4) && geometry.lanes.is_multiple_of(BLOCK));
-        }
+            }
     }
 }
 
@@ -116,24 +109,10 @@ impl Target {
         is_usual
     }
 
-    /// Lends a load's rows of 32-bit scalars, in the usual case and with nothing to check.
-    #[inline(always)]
-    pub fn lend_again(&self, m: &mut Machine<'_>) -> bool {
-        let is_lent = m.routes[self.id].rows.is_some() && !m.needs_check(self) && self.follow_grid(m);
-        if is_lent {
-            let route = &mut m.routes[self.id];
-            route.lent = route.rows.map(|rows| Rows { address: route.grid.base as usize, ..rows });
-            if let (true, Some(rows)) = (route.view.is_far, route.lent) {
-                rows.prefetch::<u32>(m.memory.regions[route.view.region].bytes(), route, &m.active.blocks);
-            }
-        }
-        is_lent
-    }
-
     /// Sets [`Route::grid`], if the index is affine and every active lane is in bounds.
     #[inline(always)]
     pub fn find_grid(&self, m: &mut Machine<'_>) -> bool {
-        features::SIMD && self.may_move_rows && (self.follow_grid(m) || self.find_any_grid(m))
+        features::SIMD && self.may_move_rows && (m.routes[self.id].is_settled || self.follow_grid(m) || self.find_any_grid(m))
     }
 
     #[inline(never)]

@@ -24,7 +24,7 @@ pub fn write<T: Pod>(bytes: &mut [u8], address: usize, value: T) {
 }
 
 /// Blocks that each lie within a row, a fixed step apart.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Rows {
     /// Of the first. It may wrap, if that one is inactive.
     pub address: usize,
@@ -68,18 +68,6 @@ impl Rows {
             }
         }
     }
-}
-
-/// Where the active blocks lie, if they can be read there as they are, or as one value each.
-#[inline(always)]
-pub fn lend<T: Pod>(bytes: &[u8], route: &Route, active: &Active, geometry: &Geometry) -> Option<Rows> {
-    let rows = Rows::of(&route.grid, geometry)?;
-    if rows.stride == size_of::<T>() as isize {
-        rows.starts::<[T; BLOCK]>(bytes, &active.blocks)?;
-        rows.prefetch::<T>(bytes, route, &active.blocks);
-        return Some(rows);
-    }
-    (rows.stride == 0 && rows.starts::<T>(bytes, &active.blocks).is_some()).then_some(rows)
 }
 
 /// Loads at least the active lanes.
@@ -127,7 +115,7 @@ fn load_blocks<T: Pod>(
 }
 
 #[inline(never)]
-pub fn load_ragged<T: Pod>(
+fn load_ragged<T: Pod>(
     lanes: &mut [T],
     bytes: &[u8],
     grid: &Grid,

@@ -116,6 +116,11 @@ impl Races {
         self.shadows.iter().flatten().filter(|shadow| shadow.is_global).map(|shadow| shadow.ledger.touched())
     }
 
+    /// Whether each location of `region` is being judged on its own.
+    pub fn is_exact(&self, region: usize) -> bool {
+        self.shadows[region].as_ref().is_some_and(|shadow| shadow.is_exact)
+    }
+
     /// True if `touch` is proved to race with nothing, and needs no [`Self::examine`].
     #[cfg_attr(feature = "simd", inline(always))]
     pub fn admit(&mut self, region: usize, touch: &Touch<'_>, geometry: &Geometry) -> bool {

@@ -1,0 +1,198 @@
+//! Turns a run of ops into links: which values stay in the accumulator, and which must be stored.
+
+use alloc::vec::Vec;
+
+use smallvec::SmallVec;
+
+use super::{Action, Chain, Link, Operand};
+use crate::engine::{ACTIVE, Reg, Regs};
+
+#[derive(Clone)]
+pub struct ChainOp {
+    /// For an accumulator that holds the first argument. A store is a `Take` into a site, or a `KeepIf`.
+    pub action: Action,
+    pub args: SmallVec<[Operand; 3]>,
+    pub out: Operand,
+    /// The registers whose values nothing reads after this.
+    pub dying: Regs,
+    pub is_wide: bool,
+    /// Whether some reader of the result, in the chain or not, could tell one NaN from another.
+    pub has_bits_read: bool,
+    /// A site to [`Prefetch`](Action::Prefetch) here.
+    pub far: Option<Operand>,
+}
+
+impl Action {
+    fn is_float_arithmetic(self) -> bool {
+        use Action::*;
+        matches!(self, AddFloat | SubFloat | MulFloat | SquareFloat | DivFloat | MinFloat | MaxFloat)
+            || matches!(self, FmaFactor | MulAddFactor)
+    }
+
+    fn is_comparison(self) -> bool {
+        use Action::*;
+        matches!(self, Eq | Ne | LtUnsigned | LeUnsigned | LtSigned | LeSigned | LtFloat | LeFloat)
+    }
+
+    /// What does the same while the accumulator holds the argument at `position`, if anything does.
+    fn holding(self, position: usize) -> Option<Self> {
+        use Action::*;
+        Some(match (position, self) {
+            (0, _) | (1, FmaFactor | MulAddFactor) => self,
+            (_, FmaFactor) => FmaAddend,
+            (_, MulAddFactor) => MulAddAddend,
+            (1, KeepIf) => TakeIf,
+            (_, Sub) => SubFrom,
+            (_, SubFloat) => SubFromFloat,
+            (_, DivFloat) => DivIntoFloat,
+            (_, Add | Mul | And | Or | Xor | Eq | Ne | AddFloat | MulFloat | MinFloat | MaxFloat) => self,
+            (_, MinUnsigned | MaxUnsigned | MinSigned | MaxSigned) => self,
+            _ => return None,
+        })
+    }
+}
+
+impl ChainOp {
+    /// Takes in the op `before` it, if one link does both and nothing else needs what passes between them.
+    fn absorb(&mut self, before: &Self) -> bool {
+        let (Operand::Register(passed), &[a, b]) = (before.out, &*self.args) else { return false };
+        let other = if a == before.out { b } else { a };
+        if (a == before.out) == (b == before.out) || !self.dying.contains(&passed) {
+            return false;
+        }
+        (self.action, self.args) = match (before.action, self.action) {
+            (Action::MulFloat, Action::AddFloat) => {
+                (Action::MulAddFactor, [before.args[0], before.args[1], other].into())
+            }
+            (Action::Shl(amount), Action::Xor) if before.args[0] == other => {
+                (Action::XorShl(amount), before.args.clone())
+            }
+            (Action::ShrUnsigned(amount), Action::Xor) if before.args[0] == other => {
+                (Action::XorShr(amount), before.args.clone())
+            }
+            _ => return false,
+        };
+        self.dying.extend_from_slice(&before.dying);
+        true
+    }
+}
+
+/// An op, and how its result is used.
+struct Node {
+    op: ChainOp,
+    /// By argument: the node that gives it.
+    givers: [Option<u32>; 3],
+    reads: u32,
+    /// Whether something after the chain may read it.
+    outlives: bool,
+    has_bits_read: bool,
+}
+
+impl Node {
+    fn is_needed(&self) -> bool {
+        self.outlives || self.reads > 0
+    }
+}
+
+/// Its tables last from one chain to the next.
+#[derive(Default)]
+pub struct Linker {
+    nodes: Vec<Node>,
+    /// By register: the last node to write it, if that node says so too.
+    writers: Vec<u32>,
+}
+
+impl Linker {
+    pub fn link(&mut self, ops: impl IntoIterator<Item = ChainOp>) -> Chain {
+        self.nodes.clear();
+        let mut ops = ops.into_iter().peekable();
+        while let Some(op) = ops.next() {
+            if !ops.peek_mut().is_some_and(|next| next.absorb(&op)) {
+                self.add(op);
+            }
+        }
+        self.count_reads();
+        Chain { links: self.links(), is_wide: self.nodes.last().is_some_and(|last| last.op.is_wide) }
+    }
+
+    fn writer(&self, operand: Operand) -> Option<u32> {
+        let Operand::Register(Reg(reg)) = operand else { return None };
+        let at = *self.writers.get(reg as usize)?;
+        (self.nodes.get(at as usize)?.op.out == operand).then_some(at)
+    }
+
+    fn add(&mut self, mut op: ChainOp) {
+        if op.action == Action::MulFloat && op.args[0] == op.args[1] {
+            op.action = Action::SquareFloat;
+            op.args.pop();
+        }
+        let givers = core::array::from_fn(|position| self.writer(*op.args.get(position)?));
+        for ended in op.dying.iter().map(|&reg| Operand::Register(reg)).chain([op.out]) {
+            if let Some(at) = self.writer(ended) {
+                self.nodes[at as usize].outlives = false;
+            }
+        }
+        if let Operand::Register(Reg(reg)) = op.out {
+            self.writers.resize(self.writers.len().max(reg as usize + 1), 0);
+            self.writers[reg as usize] = self.nodes.len() as u32;
+        }
+        self.nodes.push(Node { op, givers, reads: 0, outlives: true, has_bits_read: false });
+    }
+
+    fn count_reads(&mut self) {
+        for at in (0..self.nodes.len()).rev() {
+            let node = &mut self.nodes[at];
+            node.has_bits_read |= node.outlives && node.op.has_bits_read;
+            let reads_bits = match node.op.action {
+                Action::Take | Action::KeepIf => node.has_bits_read,
+                Action::LtFloat | Action::LeFloat => false,
+                action => !action.is_float_arithmetic(),
+            };
+            if node.is_needed() {
+                for giver in node.givers.into_iter().flatten() {
+                    self.nodes[giver as usize].reads += 1;
+                    self.nodes[giver as usize].has_bits_read |= reads_bits;
+                }
+            }
+        }
+    }
+
+    fn links(&self) -> Vec<Link> {
+        let mut links = Vec::with_capacity(2 * self.nodes.len() + 2);
+        let mut push = |action, given: &[Operand]| {
+            let operands = [0, 1].map(|at| given.get(at).copied().unwrap_or(Operand::Register(ACTIVE)));
+            links.push(Link { action, operands });
+        };
+        let mut going_on = None;
+        for (at, node @ Node { op, reads, outlives, has_bits_read, .. }) in self.nodes.iter().enumerate() {
+            op.far.into_iter().for_each(|site| push(Action::Prefetch, &[site]));
+            if !node.is_needed() {
+                continue;
+            }
+            let (position, action) = going_on.take().unwrap_or_else(|| {
+                push(Action::Take, &op.args[..1]);
+                (0, op.action)
+            });
+            let mut others = op.args.clone();
+            others.remove(position);
+            if action.is_comparison() {
+                push(action, &[others[0], op.out]);
+                continue;
+            }
+            if action != Action::Take {
+                push(action, &others);
+            }
+            if *has_bits_read && op.action.is_float_arithmetic() {
+                push(Action::Canonical, &[]);
+            }
+            going_on = self.nodes[at + 1..].iter().find(|next| next.is_needed()).and_then(|next| {
+                let position = next.givers.iter().position(|&giver| giver == Some(at as u32))?;
+                Some((position, next.op.action.holding(position)?))
+            });
+            if *outlives || *reads > u32::from(going_on.is_some()) {
+                push(Action::Put, &[op.out]);
+            }
+        }
+        links
+    }
+}

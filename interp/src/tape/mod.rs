@@ -1,0 +1,177 @@
+//! Tapes: what one cube did, less all that the next would only do again.
+//!
+//! Most of a kernel's steps count loops, build masks and work out indices, and give the same in every cube or move
+//! with its position in a straight line. A [`Recorder`] watches one cube, and keeps only the steps that touch data, with
+//! loops unrolled, rows of memory as operands, and every bounds check turned into a limit on the cube's position.
+//! Other cubes within those limits `play` the tape. Where one goes another way, a [`Handover`] gives it back to the
+//! blocks, in the state that they would have reached.
+
+mod memory;
+mod motion;
+mod play;
+mod record;
+mod segment;
+
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::ops::Range;
+
+use smallvec::SmallVec;
+
+use self::motion::Motions;
+use self::record::Recorder;
+use crate::engine::{Grid, Machine, Mask, Reg, Scheduler};
+use crate::program::ENTRY;
+use crate::scalar::Func;
+use crate::step::chain::{Chain, ChainOp, Site};
+use crate::step::{Route, Target};
+
+/// How many more cubes, or batches, make a recording pay. Tests have few, and should use tapes too.
+const LEAST_PLAYS: u64 = if cfg!(debug_assertions) { 1 } else { 12 };
+
+/// What a step does, as far as a recorder needs to know.
+pub enum Role {
+    /// A function of its arguments alone.
+    Compute(Func),
+    /// The same, for each of these.
+    Chain(SmallVec<[ChainOp; 1]>),
+    CubePos(usize),
+    /// A load, store or atomic, and whether it is the last to read its last argument.
+    Access(Target, bool),
+    Reset(usize),
+    /// Makes values undefined where its last argument holds.
+    Birth,
+    Other,
+}
+
+enum Entry {
+    Chain(Chain, Range<usize>),
+    /// A position in the program's steps.
+    Step(usize),
+    /// The step of an access that needs no checks, the access, its route, and the site that says where that is now.
+    Settled(usize, usize, Box<Route>, u32),
+    Restore(Restore),
+    Activate(Box<Mask>),
+    /// For the race checker.
+    Barrier,
+    /// Goes on if the condition is this in every active lane.
+    Expect(Reg, bool, Box<Handover>),
+    /// Goes on if no value is undefined.
+    ExpectDefined(Box<Handover>),
+}
+
+/// Sets a register that a dropped step would have.
+#[derive(Clone, Copy)]
+struct Restore {
+    to: Reg,
+    /// Holds it as it was in the recorded cube.
+    from: Reg,
+    motion: usize,
+}
+
+/// The state of a cube at some point of the blocks.
+struct Handover {
+    block: usize,
+    /// The next of the program's steps.
+    step: usize,
+    restores: Vec<Restore>,
+    active: Mask,
+    scheduler: Scheduler,
+    fuel: u64,
+    /// How many of [`Tape::unchecked`] have happened, and how many of those before the last barrier.
+    unchecked: (usize, usize),
+}
+
+/// An access to shared or local memory that is the same in every cube, and so needs checking in one only.
+struct Unchecked {
+    target: Target,
+    grid: Grid,
+    active: Mask,
+}
+
+/// A site whose address follows the cube's position.
+struct Moving {
+    site: usize,
+    /// In the recorded cube.
+    address: usize,
+    motion: usize,
+    /// The bytes from an item to the next.
+    item: usize,
+}
+
+#[derive(Default)]
+struct Tape {
+    entries: Vec<Entry>,
+    sites: Vec<Site>,
+    moving: Vec<Moving>,
+    motions: Motions,
+    unchecked: Vec<Unchecked>,
+    /// The cubes that ran as one.
+    batch: usize,
+}
+
+/// A machine's tape, and when to make another.
+#[derive(Default)]
+pub struct Deck {
+    tape: Option<(Tape, Handover)>,
+    recorder: Option<Recorder>,
+    /// By array: whether each cube must check its accesses to it.
+    is_checked: Vec<bool>,
+    /// How many cubes in a row the tape has not served to its end.
+    misses: u64,
+    /// How many of those call for a new one. It grows, so that recording takes a vanishing share of the time.
+    patience: u64,
+}
+
+impl Machine<'_> {
+    /// Lets cubes play tapes. A tape cannot pause, so this is for a launch that runs to its end.
+    pub fn use_tapes(&mut self) {
+        if !self.program.roles.is_empty() && self.observer.is_none() && self.has_cubes_for_a_tape() {
+            let is_checked = alloc::vec![false; self.program.tables.arrays.len()];
+            self.deck = Some(Box::new(Deck { is_checked, ..Deck::default() }));
+        }
+    }
+
+    fn has_cubes_for_a_tape(&self) -> bool {
+        self.geometry.cube_count() - self.turn > LEAST_PLAYS * self.batch as u64
+    }
+
+    #[inline(always)]
+    pub fn is_for_deck(&self, block: usize) -> bool {
+        self.deck.as_ref().is_some_and(|deck| block == ENTRY || deck.recorder.is_some())
+    }
+
+    /// Runs the steps of `block`, or a tape from there on. Returns the block whose exit is next.
+    #[inline(never)]
+    pub fn run_with_deck(&mut self, mut block: usize) -> usize {
+        let Some(mut deck) = self.deck.take() else { return block };
+        let mut first = self.program.blocks[block].steps.start;
+        if block == ENTRY {
+            if deck.misses >= deck.patience && self.has_cubes_for_a_tape() {
+                (deck.tape, deck.misses, deck.patience) = (None, 0, 2 * deck.patience + 1);
+                self.registers.truncate(self.program.registers.len());
+                deck.recorder = Some(Recorder::new(self, core::mem::take(&mut deck.is_checked)));
+            }
+            deck.misses += u64::from(deck.recorder.is_none());
+            if let Some((tape, end)) = &mut deck.tape
+                && tape.fits(self)
+            {
+                let early = tape.play(self);
+                deck.misses *= u64::from(early.is_some());
+                (block, first) = tape.hand_over(early.unwrap_or(end), self);
+            }
+        }
+        if let Some(recorder) = &mut deck.recorder
+            && let Some(next) = recorder.watch(block, self)
+            && let Some(recorder) = deck.recorder.take()
+        {
+            (deck.tape, deck.is_checked) = recorder.finish(block, next, self);
+            first = next;
+        }
+        if deck.recorder.is_none() {
+            self.run_steps(self.program, first..self.program.blocks[block].steps.end);
+        }
+        self.deck = Some(deck);
+        block
+    }
+}

@@ -1,0 +1,89 @@
+//! Runs a cube from a tape.
+
+use fearless_simd::Simd;
+
+use super::{Entry, Handover, Restore, Tape, Unchecked};
+use crate::engine::Machine;
+use crate::simd::at_level;
+use crate::step::chain;
+
+impl Tape {
+    /// Moves the tape to the cube that is about to start, if it holds there.
+    #[inline]
+    pub(super) fn fits(&mut self, m: &Machine<'_>) -> bool {
+        let fits = self.batch == m.batch && self.motions.move_to(m.cube);
+        for moving in self.moving.iter().filter(|_| fits) {
+            let bytes = self.motions.shift(moving.motion) as isize * moving.item as isize;
+            self.sites[moving.site].rows.address = moving.address.wrapping_add_signed(bytes);
+        }
+        fits
+    }
+
+    /// Returns where the cube went another way, if it did.
+    pub(super) fn play(&self, m: &mut Machine<'_>) -> Option<&Handover> {
+        at_level!(m.program.options.simd, simd => simd.vectorize(#[inline(always)] || self.play_entries(m)))
+    }
+
+    #[inline(always)]
+    fn play_entries(&self, m: &mut Machine<'_>) -> Option<&Handover> {
+        let steps = &m.program.steps;
+        for entry in &self.entries {
+            match entry {
+                Entry::Chain(links, blocks) => chain::run(links, &self.sites, blocks.clone(), m),
+                Entry::Step(step) => steps[*step].run(m),
+                Entry::Settled(step, id, route, site) => {
+                    m.routes[*id] = **route;
+                    m.routes[*id].grid.base = self.sites[*site as usize].rows.address as isize;
+                    steps[*step].run(m);
+                    m.routes[*id].is_settled = false;
+                }
+                Entry::Restore(restore) => self.restore(*restore, m),
+                Entry::Activate(lanes) => m.activate(**lanes),
+                Entry::Barrier => m.pass_barrier([]),
+                Entry::Expect(condition, holds, handover) if m.verdict(*condition) != Some(*holds) => {
+                    return Some(handover);
+                }
+                Entry::ExpectDefined(handover) if m.taint.is_on => return Some(handover),
+                Entry::Expect(..) | Entry::ExpectDefined(_) => {}
+            }
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn restore(&self, Restore { to, from, motion }: Restore, m: &mut Machine<'_>) {
+        m.registers.copy_plus(to, from, self.motions.shift(motion) as u64);
+    }
+
+    /// Returns the block to go on in, and the step.
+    #[inline]
+    pub(super) fn hand_over(&self, handover: &Handover, m: &mut Machine<'_>) -> (usize, usize) {
+        let (count, before_barrier) = handover.unchecked;
+        for (at, access) in self.unchecked[..count].iter().enumerate() {
+            access.check(at >= before_barrier, m);
+        }
+        handover.restores.iter().for_each(|&restore| self.restore(restore, m));
+        if m.active.mask != handover.active {
+            m.activate(handover.active);
+        }
+        m.scheduler.resume(&handover.scheduler);
+        m.fuel = handover.fuel;
+        (handover.block, handover.step)
+    }
+}
+
+impl Unchecked {
+    /// Leaves the shadow state as the access would have. It is known to find nothing.
+    #[cold]
+    fn check(&self, may_race: bool, m: &mut Machine<'_>) {
+        let (id, is_tainted) = (self.target.id, core::mem::take(&mut m.taint.is_on));
+        let route = m.routes[id];
+        (m.routes[id].grid, m.routes[id].is_watched) = (self.grid, route.is_watched && may_race);
+        m.activate(self.active);
+        match m.program.tables.accesses[id].kind.is_write() {
+            true => m.check_store(&self.target, None, &[]),
+            false => m.check_load(&self.target, None, &[]),
+        }
+        (m.routes[id], m.taint.is_on) = (route, is_tainted);
+    }
+}
