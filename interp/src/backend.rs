@@ -181,7 +181,7 @@ impl<'a> Running<'a> {
     pub fn finish(mut self) -> Outcome {
         #[cfg(feature = "std")]
         {
-            self.0.use_tapes();
+            self.0.run_to_end();
             self.0.run_with_helpers();
         }
         while !self.resume(u64::MAX) {}

@@ -59,12 +59,13 @@ proptest! {
 
     #[test]
     fn on_regular_kernels(seed: u64) {
-        assert_engines_agree("a regular kernel", &regular::document(seed));
+        let (document, may_race) = regular::document(seed);
+        assert_engines_agree(if may_race { "a regular kernel that may race" } else { "a regular kernel" }, &document);
     }
 
     #[test]
     fn on_where_the_fuel_of_a_batch_ends(seed: u64, fuel in 0..400u64) {
-        let program = Program::parse(&regular::document(seed).to_string()).unwrap();
+        let program = Program::parse(&regular::document(seed).0.to_string()).unwrap();
         prop_assert_eq!(engine_difference(&program, Options { fuel, checks: Checks::Bounds, ..Options::default() }), None);
     }
 

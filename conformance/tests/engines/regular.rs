@@ -1,21 +1,26 @@
-//! Kernels of the kind that most of the fast engine's shortcuts are for, and that the generator seldom makes: large
-//! cubes of independent units, long runs of 32-bit ops, affine indices that may leave their array, and counted loops.
+//! Kernels of the kind that most of the fast engine's shortcuts are for, and that the generator seldom makes: many large
+//! cubes, long runs of arithmetic, affine indices that may leave their array, counted loops, and tiles in shared memory.
 
 use std::fmt::Write;
 
 use fastrand::Rng;
 use refcube_ir::Document;
 
-const GRIDS: [([u32; 2], [u32; 2]); 9] = [
+/// Cubes, and units in each.
+const GRIDS: [([u32; 2], [u32; 2]); 13] = [
     ([2, 1], [256, 1]),
-    ([5, 1], [256, 1]),
-    ([1, 1], [1024, 1]),
-    ([2, 2], [16, 16]),
+    ([9, 1], [256, 1]),
+    ([3, 1], [1024, 1]),
+    ([4, 3], [16, 16]),
     ([3, 2], [16, 5]),
-    ([2, 2], [32, 4]),
+    ([2, 3], [32, 4]),
+    ([3, 2], [32, 8]),
     ([3, 1], [344, 1]),
     ([7, 2], [24, 1]),
-    ([300, 1], [1, 1]),
+    ([5, 4], [8, 8]),
+    ([6, 3], [64, 1]),
+    ([40, 1], [32, 1]),
+    ([300, 2], [1, 1]),
 ];
 
 struct Writer {
@@ -24,38 +29,72 @@ struct Writer {
     text: String,
     /// Each is `v` and its position.
     values: usize,
+    /// Whether units share a tile, and whether a barrier is ever left out.
+    shares: bool,
+    may_race: bool,
+    /// Whether all units are sure to get here, and whether here is in a loop over `k`.
+    is_whole: bool,
+    has_counter: bool,
 }
 
-pub fn document(seed: u64) -> Document {
+/// Also says whether the kernel may race.
+pub fn document(seed: u64) -> (Document, bool) {
     let mut rng = Rng::with_seed(seed);
     let ([cubes_x, cubes_y], [x, y]) = GRIDS[rng.usize(..GRIDS.len())];
-    let (elem, width) = (["f32", "f32", "u32", "i32"][rng.usize(..4)], [1, 2, 4, 8][rng.usize(..4)]);
-    let (count, side) = (cubes_x * cubes_y * x * y, cubes_x * x);
-    let (limit, rounds, divisor) =
-        (rng.u32(..=count), rng.u32(..4), [rng.u32(..9), rng.u32(..)][rng.usize(..2)]);
-    let mut writer = Writer { rng, elem, text: String::new(), values: 1 };
-    writer.block(2);
-    let spare = writer.pick(&["random", "random", "uninit"]);
-    let (body, last) = (&writer.text, writer.values - 1);
+    let elem = ["f32", "f32", "f32", "u32", "i32", "f64", "u64", "i64"][rng.usize(..8)];
+    let (bits, nan) =
+        if elem.ends_with("32") { ("u32", "0x7f800000") } else { ("u64", "0x7ff0000000000000") };
+    let (width, units) = ([2, 3, 4, 4, 8][rng.usize(..5)], x * y);
+    let (count, side) = (cubes_x * cubes_y * units, cubes_x * x);
+    let (limit, rounds, divisor) = (
+        [count, rng.u32(..=count)][rng.usize(..2)],
+        rng.u32(..5),
+        [rng.u32(..9), rng.u32(..)][rng.usize(..2)],
+    );
+    let (shares, may_race) = (rng.bool(), rng.u32(..4) == 0);
+    let text = String::new();
+    let mut writer =
+        Writer { rng, elem, text, values: 1, shares, may_race, is_whole: true, has_counter: false };
+    // The shortest kernels are those that a tape can take whole.
+    if writer.rng.u32(..4) > 0 {
+        let depth = writer.rng.u32(..3);
+        writer.block(depth);
+    }
+    let spare = writer.pick(&["random", "random", "random", "uninit"]);
+    let tile = if shares { format!("shared tile: [{elem}; {}];", units + 17) } else { String::new() };
+    let start = if shares { writer.pick(&["tile[u] = x[i]; sync_cube();", ""]) } else { "" };
+    let recent = writer.pick(&["", "recent[0] = v0;", "recent[0] = v0; recent[1] = kept; recent[2] = v0;"]);
+    let (vector, last) = (format!("vec<{elem}, {width}>"), writer.values - 1);
+    let [first, second] = [(); 2].map(|()| writer.vector(&vector, last));
+    let (body, third) = (writer.text.clone(), writer.vector(&vector, last));
     let text = format!(
-        "kernel k(bits: &[u32], wide: &[vec<{elem}, {width}>], out: &mut [{elem}], wide_out: &mut [vec<{elem}, {width}>],
-                  spare: &mut [{elem}], side: u32, limit: u32, rounds: u32, divisor: u32) {{
-            let x = view<{elem}>(bits);
+        "kernel k(bits: &[{bits}], x: &[{elem}], wide: &[vec<{elem}, {width}>], out: &mut [{elem}],
+                  wide_out: &mut [vec<{elem}, {width}>], spare: &mut [{elem}],
+                  side: u32, limit: u32, rounds: u32, divisor: u32) {{
+            {tile}
+            local recent: [{elem}; 3];
+            let viewed = view<{elem}>(bits);
+            let u = UNIT_POS;
             let i = ABSOLUTE_POS_Y * side + ABSOLUTE_POS_X;
-            let v0 = reinterpret<{elem}>(bits[i] | select(i % 5 == 0, 0x7f800000, 0));
+            let v0 = reinterpret<{elem}>(bits[i] | select(i % 5 == 0, {nan}{bits}, 0{bits}));
             let mut kept = x[i];
+            {start} {recent}
             {body}
             out[i] = kept;
-            if i < limit {{ wide_out[i] = wide[i] + splat<vec<{elem}, {width}>>(v{last}); }}
+            if i < limit {{
+                let mut w = wide[i];
+                for k in 0..rounds {{ w = w * {first} + {second}; }}
+                wide_out[i] = max(w, {third});
+            }}
         }}
         launch k(cubes = [{cubes_x}, {cubes_y}, 1], cube_dim = [{x}, {y}, 1]) {{
-            bits = random({count}); wide = random({elements}); out = uninit({count}); wide_out = zeros({elements});
-            spare = {spare}({count}); side = {side}; limit = {limit}; rounds = {rounds}; divisor = {divisor};
+            bits = random({count}); x = random({count}); wide = random({elements}); out = uninit({count});
+            wide_out = zeros({elements}); spare = {spare}({count});
+            side = {side}; limit = {limit}; rounds = {rounds}; divisor = {divisor};
         }}",
         elements = count * width,
-
     );
-    Document::parse("regular.cube", &text).unwrap_or_else(|error| panic!("{error}"))
+    (Document::parse("regular.cube", &text).unwrap_or_else(|error| panic!("{error}")), shares && may_race)
 }
 
 impl Writer {
@@ -63,65 +102,143 @@ impl Writer {
         choices[self.rng.usize(..choices.len())]
     }
 
-    fn operand(&mut self) -> String {
+    fn counter(&self) -> &'static str {
+        if self.has_counter { "k" } else { "rounds" }
+    }
+
+    fn index(&mut self) -> String {
+        const INSIDE: [&str; 8] = [
+            "i",
+            "i",
+            "ABSOLUTE_POS_Y",
+            "CUBE_POS_X",
+            "UNIT_POS_X * 2",
+            "i / 3",
+            "i % side",
+            "ABSOLUTE_POS_X * (CUBE_DIM_Y * CUBE_COUNT_Y) + ABSOLUTE_POS_Y",
+        ];
         match self.rng.u32(..12) {
+            0 => self.counter().into(),
+            1 => format!("i + {}", self.counter()),
+            2 => self.pick(&["i - 1", "limit - i", "i + (CUBE_POS_Y << 3)", "u * CUBE_POS_X"]).into(),
+            _ => self.pick(&INSIDE).into(),
+        }
+    }
+
+    fn operand(&mut self) -> String {
+        match self.rng.u32(..18) {
             0 => "kept".into(),
             1 => "spare[i]".into(),
             2 => format!("{}{}", self.rng.u32(1..40), self.elem),
-            3 => format!(
-                "x[{}]",
-                self.pick(&["i", "i", "ABSOLUTE_POS_Y", "CUBE_POS_X", "UNIT_POS_X * 2", "rounds", "i / 3"])
-            ),
+            3 => format!("{}[{}]", self.pick(&["x", "x", "viewed"]), self.index()),
             4 => format!(
                 "load_or(x, {}, v0)",
                 self.pick(&["i - 1", "i + 1", "i - side", "i + side", "limit - i", "i % divisor"])
             ),
-            5..=7 => format!("v{}", self.rng.usize(..self.values)),
+            5 if self.rng.bool() => format!("(({}) as {})", self.index(), self.elem),
+            6 if self.rng.u32(..3) == 0 => format!("recent[{}]", self.pick(&["0", "0", "2", "u % 3"])),
+            7 if self.rng.bool() => format!("sum(wide[{}])", self.index()),
+            8 | 9 if self.shares => match self.rng.u32(..6) {
+                0 => format!("tile[UNIT_POS_Y * CUBE_DIM_X + {}]", self.counter()),
+                1 => "tile[UNIT_POS_X * CUBE_DIM_Y + UNIT_POS_Y]".into(),
+                _ => format!("tile[{}]", self.pick(&["u", "u", "0", "u + 16", "u ^ 1", "CUBE_DIM - 1 - u"])),
+            },
+            10..=12 => format!("v{}", self.rng.usize(..self.values)),
             _ => format!("v{}", self.values - 1),
         }
     }
 
     fn condition(&mut self) -> String {
-        let (a, b) = match self.rng.u32(..4) {
+        let (a, b) = match self.rng.u32(..8) {
             0 => ("i".into(), "limit".into()),
             1 => ("limit".into(), self.pick(&["i - side", "ABSOLUTE_POS_X + 7", "300 - i"]).into()),
             2 => ("(i - side) as i32".into(), "5i32".into()),
+            3 => ("u".into(), format!("40 >> {}", self.counter())),
+            4 => (self.pick(&["CUBE_POS", "ABSOLUTE_POS_Y", "CUBE_POS % 3"]).into(), "rounds".into()),
             _ => (self.operand(), self.operand()),
         };
         format!("({a}) {} ({b})", self.pick(&["<", "<=", ">", ">=", "==", "!="]))
     }
 
     fn expression(&mut self) -> String {
-        let (a, b) = (self.operand(), self.operand());
-        match (self.rng.u32(..10), self.elem) {
-            (0, _) => format!("select({}, {a}, {b})", self.condition()),
-            (1, _) => format!("{}({a}, {b})", self.pick(&["min", "max"])),
-            (2 | 3, "f32") => format!("fma({a}, {b}, {})", self.operand()),
-            (_, "f32") => format!("{a} {} {b}", self.pick(&["+", "-", "*", "/"])),
-            (2, _) => format!("{a} {} {}", self.pick(&["<<", ">>"]), self.rng.u32(..32)),
-            (3, "u32") => format!("{a} {} max(divisor, 1)", self.pick(&["/", "%"])),
+        let (a, b, is_float) = (self.operand(), self.operand(), self.elem.starts_with('f'));
+        let shift = format!("{} {}", self.pick(&["<<", ">>"]), self.rng.u32(..32));
+        match self.rng.u32(..10) {
+            0 => format!("select({}, {a}, {b})", self.condition()),
+            1 => format!("{}({a}, {b})", self.pick(&["min", "max"])),
+            2 if is_float => format!("fma({a}, {b}, {})", self.operand()),
+            3 if is_float => format!("{a} * {b} + {}", self.operand()),
+            _ if is_float => format!("{a} {} {b}", self.pick(&["+", "-", "*", "/"])),
+            2 => format!("{a} {shift}"),
+            3 if self.elem == "u32" => format!("{a} {} max(divisor, 1)", self.pick(&["/", "%"])),
+            4 => format!("{a} ^ ({a} {shift})"),
             _ => format!("{a} {} {b}", self.pick(&["+", "-", "*", "&", "|", "^"])),
         }
     }
 
+    fn nested(&mut self, depth: u32) -> String {
+        let outside = (self.values, self.is_whole, self.has_counter);
+        let head = if self.rng.bool() {
+            self.is_whole = false;
+            format!("if {}", self.condition())
+        } else {
+            let end = self.pick(&["rounds", "2", "3", "i % 3", "CUBE_POS_X % 3"]);
+            (self.is_whole, self.has_counter) = (self.is_whole && end != "i % 3", true);
+            format!("for k in 0..{end}")
+        };
+        _ = writeln!(self.text, "{head} {{");
+        self.block(depth - 1);
+        (self.values, self.is_whole, self.has_counter) = outside;
+        "}".into()
+    }
+
+    fn vector(&mut self, ty: &str, last: usize) -> String {
+        match self.rng.u32(..12) {
+            0 => format!("splat<{ty}>(v{last})"),
+            1 => format!("splat<{ty}>(w[0])"),
+            2 => format!("wide[{}]", self.index()),
+            3 => "wide_out[i]".into(),
+            4 => "select(w < wide[i], w, w - wide[i])".into(),
+            5 | 6 => format!("splat<{ty}>(x[{}])", self.pick(&["0", "CUBE_POS_X"])),
+            _ => self.pick(&["w", "wide[i]", "wide[i]"]).into(),
+        }
+    }
+
+    /// A sum over a range that differs from unit to unit.
+    fn ragged_sum(&mut self) -> String {
+        let (start, length) =
+            (self.pick(&["i / 2", "i % 7", "i / 40 * 35"]), self.pick(&["i % 4", "i * i % 37"]));
+        let terms = [
+            "x[k]",
+            "x[k / 2]",
+            "x[(bits[k] >> 8) as u32 % side]",
+            "x[rounds]",
+            "spare[k % 1 + i]",
+            "recent[k % 3]",
+        ];
+        let (a, b) = (self.pick(&terms[..3]), self.pick(&terms));
+        let sum = match self.rng.u32(..3) {
+            0 if self.elem.starts_with('f') => format!("fma({a}, {b}, kept)"),
+            1 => format!("{a} + kept"),
+            _ => format!("kept + {a} * {b}"),
+        };
+        format!("for k in {start}..{start} + {length} {{ kept = {sum}; }}")
+    }
+
     fn block(&mut self, depth: u32) {
-        for _ in 0..self.rng.u32(2..12) {
-            let line = match self.rng.u32(..12) {
-                0 | 1 if depth > 0 => {
-                    let head = match self.rng.bool() {
-                        true => format!("if {}", self.condition()),
-                        false => {
-                            format!("for k in 0..{}", self.pick(&["rounds", "2", "i % 3", "CUBE_POS_X % 3"]))
-                        }
-                    };
-                    _ = writeln!(self.text, "{head} {{");
-                    let outside = self.values;
-                    self.block(depth - 1);
-                    self.values = outside;
-                    "}".into()
-                }
+        for _ in 0..self.rng.u32(2..10) {
+            let line = match self.rng.u32(..14) {
+                0 | 1 if depth > 0 => self.nested(depth),
                 2 => format!("spare[i] = {};", self.expression()),
                 3 => format!("kept = {};", self.expression()),
+                4 if self.rng.bool() => format!("recent[{}] = {};", self.rng.u32(..3), self.expression()),
+                7 if self.rng.u32(..3) == 0 => self.ragged_sum(),
+                5 | 6 if self.shares && self.is_whole => {
+                    let [before, after] = [(); 2]
+                        .map(|()| if self.may_race && self.rng.u32(..4) == 0 { "" } else { "sync_cube();" });
+                    let (value, guard) = (self.expression(), self.pick(&["true", "true", "u < 20"]));
+                    format!("kept = {value}; {before} if {guard} {{ tile[u] = kept; }} {after}")
+                }
                 _ => {
                     let expression = self.expression();
                     let line = format!("let v{} = {expression};", self.values);

@@ -108,8 +108,8 @@ impl<'a> Machine<'a> {
 
     /// Whether an access that is in bounds has anything to do with shadow state.
     #[cfg_attr(feature = "simd", inline(always))]
-    pub fn needs_check(&self, target: &Target) -> bool {
-        let route = &self.routes[target.id];
+    pub fn needs_check(&self, access: usize) -> bool {
+        let route = &self.routes[access];
         self.program.has_checks()
             && !route.is_settled
             && (self.taint.is_on

@@ -39,7 +39,7 @@ pub struct Machine<'a> {
     /// How many cubes ran before this one.
     pub turn: u64,
     /// The turn at which to stop.
-    pub(super) end: u64,
+    pub end: u64,
     /// How many cubes are running as one.
     pub batch: usize,
     pub cube: [u32; 3],
@@ -65,6 +65,8 @@ pub struct Machine<'a> {
     pub findings: Findings,
     pub taint: Taint,
     pub races: Option<Races>,
+    /// Whether the launch is sure not to pause.
+    pub runs_to_end: bool,
     pub deck: Option<Box<Deck>>,
     pub observer: Option<&'a mut dyn Observer>,
 }
@@ -141,6 +143,7 @@ impl<'a> Machine<'a> {
             findings: Findings::default(),
             taint: Taint::default(),
             races,
+            runs_to_end: false,
             deck: None,
             observer: None,
             geometry,
@@ -188,13 +191,13 @@ impl<'a> Machine<'a> {
     fn run_blocks(&mut self, mut slice: u64) {
         let (Some(mut block), program) = (self.block, self.program) else { return };
         loop {
+            let fuel = self.fuel;
             if features::TAPES && self.is_for_deck(block) {
-                let fuel = self.fuel;
                 block = self.run_with_deck(block);
-                slice = slice.saturating_sub(fuel - self.fuel);
             } else {
                 self.run_steps(program, program.blocks[block].steps.clone());
             }
+            slice = slice.saturating_sub(fuel - self.fuel);
             let (turn, mut spent) = match program.blocks[block].exit {
                 _ if self.is_starved() => (Turn::Abort, 0),
                 Exit::Jump(target) => (self.go_to(target), 0),

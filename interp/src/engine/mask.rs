@@ -203,6 +203,11 @@ impl Active {
         (self.span, self.mask, self.listed) = (span, mask, 0);
     }
 
+    #[inline(always)]
+    pub fn has_whole_blocks(&self) -> bool {
+        self.is_solid && self.span == self.block_lanes()
+    }
+
     /// Every lane of [`Self::blocks`].
     #[inline(always)]
     pub fn block_lanes(&self) -> Range<usize> {

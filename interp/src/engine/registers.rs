@@ -228,20 +228,10 @@ impl Registers {
                 let (lines, first) = (self.lines_of(from), self.lines_of(to).start);
                 self.lines.copy_within(lines, first);
             }
-            Class { size: 4, .. } => {
-                self.map(to, [from; 3], 0..1, |a: [u32; BLOCK], (), ()| a.map(|it| it.wrapping_add(add as u32)))
-            }
+            Class { size: 4, .. } => self
+                .map(to, [from; 3], 0..1, |a: [u32; BLOCK], (), ()| a.map(|it| it.wrapping_add(add as u32))),
             _ => self.map(to, [from; 3], 0..1, |a: [u64; BLOCK], (), ()| a.map(|it| it.wrapping_add(add))),
         }
-    }
-
-    /// `N` blocks of a varying register, from `first` on.
-    #[inline(always)]
-    pub fn blocks_mut<B: Pod, const N: usize>(&mut self, reg: Reg, first: usize) -> &mut [B; N] {
-        let start = self.slots[reg.0 as usize].offset + first * size_of::<B>();
-        bytemuck::from_bytes_mut(
-            &mut bytemuck::cast_slice_mut(&mut self.lines)[start..][..N * size_of::<B>()],
-        )
     }
 
     /// The lanes of two different registers at once.

@@ -210,7 +210,7 @@ impl<'a> Team<'a, '_> {
             &Need::default(),
         )
         .ok()?;
-        m.use_tapes();
+        m.run_to_end();
         while let Some(turns) = self.claim(false) {
             m.start_cubes(turns);
             loop {

@@ -41,6 +41,7 @@ fn action(graph: &Graph, node: &Node) -> Option<Action> {
         (Op::Div, F32 | F64) => Action::DivFloat,
         (Op::Min, F32 | F64) => Action::MinFloat,
         (Op::Max, F32 | F64) => Action::MaxFloat,
+        (Op::Neg, F32 | F64) => Action::NegFloat,
         (Op::Fma, F32 | F64) => Action::FmaFactor,
         (Op::Lt, F32 | F64) => Action::LtFloat,
         (Op::Le, F32 | F64) => Action::LeFloat,
@@ -153,6 +154,6 @@ impl Chains {
             _ => {}
         }
         let (is_wide, has_bits_read) = (is_wide(graph, node), self.0[node.outs[0] as usize]);
-        Some(ChainOp { action, args, out, dying: registers.dying(node), is_wide, has_bits_read, far: None })
+        Some(ChainOp { action, args, out, dying: registers.dying(node), is_wide, has_bits_read })
     }
 }

@@ -9,12 +9,13 @@ use smallvec::SmallVec;
 use super::Settings;
 use super::allocate::Allocation;
 use super::chain::Chains;
-use super::graph::{Graph, Kind, Node, Source};
+use super::graph::{Graph, Kind, Node, Source, Sum};
 use crate::check::{Flow, Origin, Rule};
 use crate::engine::{ACTIVE, Class, Reg, Regs, Shape};
 use crate::program::{Block, Tables};
 use crate::scalar::Func;
 use crate::step::chain::{self, ChainOp, Linker};
+use crate::step::ragged::{self, Ragged};
 use crate::step::{self, Step, Target};
 use crate::tape::Role;
 use crate::{features, room};
@@ -74,7 +75,9 @@ impl Emitter<'_> {
         while let rest @ [first, ..] = nodes.as_slice() {
             let (ops, chains) = (&rest[..Chains::length(self.graph, rest)], self.chains.as_ref());
             let ops: SmallVec<[ChainOp; 1]> = match chains.filter(|_| features::SIMD) {
-                Some(chains) => ops.iter().filter_map(|it| chains.op(self.graph, self.registers, it)).collect(),
+                Some(chains) => {
+                    ops.iter().filter_map(|it| chains.op(self.graph, self.registers, it)).collect()
+                }
                 None => SmallVec::new(),
             };
             let role = (features::TAPES && self.has_roles && ops.is_empty()).then(|| self.role(first));
@@ -93,11 +96,14 @@ impl Emitter<'_> {
     }
 
     fn chain(&mut self, ops: &[ChainOp], nodes: impl Iterator<Item = Node>) {
-        let links = self.linker.link(ops.iter().cloned());
+        let links = self.linker.link(ops.iter().cloned(), 0);
         let step = if self.settings.has_checks {
             let first = self.code.steps.len();
             nodes.for_each(|node| self.node(node));
-            chain::unless_tainted(links, self.code.flows.drain(first..).zip(self.code.steps.drain(first..)).collect())
+            chain::unless_tainted(
+                links,
+                self.code.flows.drain(first..).zip(self.code.steps.drain(first..)).collect(),
+            )
         } else {
             nodes.for_each(drop);
             chain::chain(links)
@@ -114,11 +120,12 @@ impl Emitter<'_> {
             }
             Kind::Source(Source::CubePos(axis)) => Role::CubePos(axis),
             Kind::Access { id, has_window, .. } => {
-                let is_last = node.dying.unbounded_shr(node.args.len() as u32 - 1) & 1 != 0;
-                Role::Access(self.target(id, has_window, &self.registers.of_each(&node.args)), is_last)
+                let target = self.target(id, has_window, &self.registers.of_each(&node.args));
+                Role::Access(target, self.registers.dying(node))
             }
             Kind::Reset(array) => Role::Reset(array),
             Kind::Birth(_) => Role::Birth,
+            Kind::Sum(_) => Role::Last,
             _ => Role::Other,
         }
     }
@@ -189,6 +196,13 @@ impl Emitter<'_> {
                 (step::with_room(origins, step::mma(mat, *arrays, location, level)), Rule::Own)
             }
             Kind::Printf(format) => (step::printf(format.0, format.1, args.clone()), Rule::Own),
+            Kind::Sum(_) if !features::TAPES => unreachable!(),
+            Kind::Sum(sum) => {
+                let Sum { func, terms, body, loads, cost } = *sum;
+                let ([counter, end, sum], terms) =
+                    ([0, 1, 2].map(|at| args[at]), terms.map(|it| self.registers.of(it)));
+                (ragged::sum(Ragged { counter, end, sum, terms, func, body, loads, cost }, level), Rule::Own)
+            }
             Kind::Unreachable => (step::unreachable(location), Rule::Own),
             Kind::Probe(probe) => (step::probe(*probe, args.clone()), Rule::Own),
         };

@@ -97,6 +97,17 @@ pub enum Kind {
     Printf(Box<(Vec<Piece>, Vec<ElemType>)>),
     Unreachable,
     Probe(Box<Probe>),
+    /// May do all the work of the loop that follows. Arguments: its counter, its end and its sum.
+    Sum(Box<Sum>),
+}
+
+/// As in [`Ragged`](crate::step::ragged::Ragged).
+pub struct Sum {
+    pub func: Func,
+    pub terms: [Val; 2],
+    pub body: usize,
+    pub loads: Vec<usize>,
+    pub cost: u64,
 }
 
 pub struct Node {
@@ -112,7 +123,14 @@ pub struct Node {
 
 impl Node {
     pub fn new(kind: Kind, args: &[Val], outs: &[Val], location: Location) -> Self {
-        Self { kind, args: Vals::from_slice(args), outs: Vals::from_slice(outs), action: None, dying: 0, location }
+        Self {
+            kind,
+            args: Vals::from_slice(args),
+            outs: Vals::from_slice(outs),
+            action: None,
+            dying: 0,
+            location,
+        }
     }
 
     /// Whether it may move, merge with its twin, or go if unused.

@@ -8,6 +8,7 @@ mod chain;
 mod emit;
 mod expand;
 mod graph;
+mod ragged;
 mod schedule;
 
 pub use graph::Source;
@@ -93,5 +94,5 @@ pub fn lower(verified: VerifiedKernel<'_>, options: Options, has_probes: bool) -
         tables,
         sources: verified.module().sources.clone(),
         entry_cost,
-            }
+    }
 }

@@ -7,8 +7,8 @@ use core::mem::{replace, take};
 use hashbrown::HashMap;
 use refcube_ir::Op;
 
-use super::chain;
 use super::graph::{Graph, Kind, Node, Val};
+use super::{chain, ragged};
 use crate::engine::{Class, Shape};
 use crate::features;
 use crate::program::{Exit, PROLOGUE};
@@ -34,6 +34,9 @@ pub fn schedule(graph: &mut Graph) {
         }
         compute_in_place(graph, &uses);
         skip_empty_blocks(graph);
+        if features::TAPES {
+            ragged::find(graph);
+        }
     }
 }
 

@@ -10,6 +10,7 @@ mod int;
 mod lane;
 pub mod mma;
 pub mod printf;
+pub mod transcendental;
 pub mod vectorized;
 
 use alloc::boxed::Box;

@@ -8,7 +8,7 @@ use num_traits::float::FloatCore;
 use refcube_ir::Op;
 
 use super::BLOCK;
-use super::float::{Float, through_f64};
+use super::float::Float;
 
 /// `select` on the bits of blocks of any size.
 #[inline(always)]
@@ -113,65 +113,4 @@ impl Blocks for f64 {
         }
         canonical(lanes)
     }
-}
-
-/// How far [`exp_parts`] and what is built on it may be from libm, relatively. The series alone is
-/// within 2^-40.
-const ERROR: f64 = 1.0 / (1u64 << 37) as f64;
-
-/// `exp` or `tanh` of f32. Each lane is estimated in f64; where the estimate's error could change the
-/// rounding, which is rare, the scalar function decides.
-#[inline(always)]
-pub fn transcendental<S: Simd>(simd: S, op: Op, x: [f32; BLOCK]) -> [f32; BLOCK] {
-    let (first, second) = f32x16::load_array(simd, x).widen();
-    let (first, second) = (estimate(simd, op, first), estimate(simd, op, second));
-    let low = (first * (1.0 - ERROR)).narrow(second * (1.0 - ERROR));
-    let high = (first * (1.0 + ERROR)).narrow(second * (1.0 + ERROR));
-    if low.simd_eq(high).all_true() { low.to_array() } else { settle(op, x, low.to_array(), high.to_array()) }
-}
-
-#[inline(always)]
-fn estimate<S: Simd>(simd: S, op: Op, x: f64x8<S>) -> f64x8<S> {
-    if op == Op::Exp {
-        let (scale, rest) = exp_parts(simd, x);
-        return scale.mul_add(rest, scale);
-    }
-    let (scale, rest) = exp_parts(simd, x.abs() * 2.0);
-    let exp_m1 = scale.mul_add(rest, scale - 1.0);
-    (exp_m1 / (exp_m1 + 2.0)).copysign(x)
-}
-
-#[cold]
-fn settle(op: Op, x: [f32; BLOCK], low: [f32; BLOCK], high: [f32; BLOCK]) -> [f32; BLOCK] {
-    let f = if op == Op::Exp { libm::exp } else { libm::tanh };
-    core::array::from_fn(|lane| if low[lane] == high[lane] { low[lane] } else { through_f64(f, x[lane]) })
-}
-
-/// `(s, r)` with `exp(x) = s * (1 + r)`, where `s` is a power of two. NaN stays NaN.
-#[inline(always)]
-fn exp_parts<S: Simd>(simd: S, x: f64x8<S>) -> (f64x8<S>, f64x8<S>) {
-    // Past this, every f32 result is 0, 1 or infinite.
-    let reach = f64x8::splat(simd, 120.0);
-    let x = x.abs().simd_gt(reach).select(reach.copysign(x), x);
-    // Adding this rounds to an integer, and leaves that plus the exponent's bias in the low bits.
-    const SHIFT: f64 = (3u64 << 51) as f64 + 1023.0;
-    let shifted = x.mul_add(core::f64::consts::LOG2_E, SHIFT);
-    let reduced = (shifted - SHIFT).mul_add(-core::f64::consts::LN_2, x);
-    const RECIPROCAL_FACTORIALS: [f64; 9] = [
-        1.0 / 362880.0,
-        1.0 / 40320.0,
-        1.0 / 5040.0,
-        1.0 / 720.0,
-        1.0 / 120.0,
-        1.0 / 24.0,
-        1.0 / 6.0,
-        0.5,
-        1.0,
-    ];
-    let mut series = f64x8::splat(simd, 1.0 / 3628800.0);
-    for coefficient in RECIPROCAL_FACTORIALS {
-        series = series.mul_add(reduced, coefficient);
-    }
-    let bits: u64x8<S> = shifted.to_bits();
-    (f64x8::from_bits(bits << 52), series * reduced)
 }

@@ -7,7 +7,8 @@ use fearless_simd::Simd;
 use refcube_ir::{ConstantScalarValue, Op};
 
 use super::rows::{self, read, write};
-use super::{Footprint, Step, Target, atomic, items, step, vectors, wide};
+use super::vectors::{self, Way};
+use super::{Footprint, Step, Target, atomic, items, step, wide};
 use crate::engine::{Lanes, Machine, Mask, Reg, Regs, Shape};
 use crate::program::{Access, AccessKind, Space};
 use crate::scalar::{BLOCK, Lane, with_bits};
@@ -28,17 +29,17 @@ pub fn access(
         _ if !features::ATOMICS => unreachable!("a build without atomics refuses them"),
         _ => atomic::update::<T>(op, access.elem, target, values, outs.first().copied()),
     })
-    }
+}
 
 #[inline(always)]
 fn load<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target, outs: &[Reg]) {
-        if !target.find_grid(m) {
+    if !target.find_grid(m) {
         return simd.vectorize(
             #[inline(always)]
             || gather::<S, T>(simd, m, target, outs),
         );
     }
-    if m.needs_check(target) {
+    if m.needs_check(target.id) {
         simd.vectorize(
             #[inline(always)]
             || m.check_load(target, None, outs),
@@ -47,7 +48,7 @@ fn load<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target, o
     if outs.len() > 1
         && simd.vectorize(
             #[inline(always)]
-            || vectors::transfer::<S, T, false>(simd, m, target, outs),
+            || vectors::transfer::<S, T>(simd, m, target, Way::Load, outs),
         )
     {
         return;
@@ -59,7 +60,7 @@ fn load<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target, o
         let lanes = m.registers.lanes_mut::<T>(out);
         match is_uniform {
             true => lanes[..BLOCK].fill(read(bytes, route.grid.base as usize)),
-            false => rows::load(lanes, bytes, route, &m.active, &m.geometry),
+            false => rows::load(simd, lanes, bytes, route, &m.active, &m.geometry),
         }
         bytes = bytes.get(size_of::<T>() * route.view.spread..).unwrap_or_default();
     }
@@ -67,11 +68,15 @@ fn load<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target, o
 
 #[inline(always)]
 fn gather<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target, outs: &[Reg]) {
-    let is_checked = m.needs_check(target);
-    if let (&[out], false) = (outs, is_checked)
-        && let Some(bytes) = target.items::<S, T>(simd, m)
-    {
-        return items::gather::<T>(m, target, bytes, out);
+    let is_checked = m.needs_check(target.id);
+    if !is_checked && let Some(bytes) = target.items::<T>(outs.len() * size_of::<T>(), m) {
+        let is_done = match *outs {
+            [out] => items::gather::<S, T>(simd, m, target, bytes, out).is_some(),
+            _ => vectors::transfer::<S, T>(simd, m, target, Way::Gather(bytes), outs),
+        };
+        if is_done {
+            return;
+        }
     }
     let reached = target.scatter(simd, m);
     let missed = m.active.mask - reached;
@@ -123,8 +128,8 @@ fn store<S: Simd, T: Lane + Pod + PartialEq>(simd: S, m: &mut Machine<'_>, targe
     if let &[value] = values
         && !target.may_move_rows
         && !is_recorded
-        && !m.needs_check(target)
-        && let Some(bytes) = target.items::<S, T>(simd, m)
+        && !m.needs_check(target.id)
+        && let Some(bytes) = target.items_to_write::<S, T>(simd, m)
     {
         items::update::<T>(m, target, bytes, value, |_, new| new);
         return;
@@ -133,13 +138,14 @@ fn store<S: Simd, T: Lane + Pod + PartialEq>(simd: S, m: &mut Machine<'_>, targe
         #[inline(always)]
         || target.scatter(simd, m),
     );
-    if m.needs_check(target) {
+    if m.needs_check(target.id) {
         m.check_store(target, reached.as_ref(), values);
     }
     if is_recorded {
         record(m, target, reached.as_ref());
     }
-    if values.len() > 1 && reached.is_none() && vectors::transfer::<S, T, true>(simd, m, target, values) {
+    if values.len() > 1 && reached.is_none() && vectors::transfer::<S, T>(simd, m, target, Way::Store, values)
+    {
         return;
     }
     let route = &m.routes[target.id];

@@ -46,7 +46,7 @@ fn locate(target: &Target, m: &mut Machine<'_>) -> Mask {
 }
 
 fn find_items<T: Pod>(target: &Target, m: &mut Machine<'_>) -> Option<Range<usize>> {
-    at_level!(m.program.options.simd, simd => simd.vectorize(#[inline(always)] || target.items::<_, T>(simd, m)))
+    at_level!(m.program.options.simd, simd => simd.vectorize(#[inline(always)] || target.items_to_write::<_, T>(simd, m)))
 }
 
 #[derive(Clone, Copy)]
@@ -67,7 +67,7 @@ impl Update {
         let has_items = features::SIMD && self.out.is_none() && self.op != Op::AtomicCompareExchange;
         step(move |m| {
             if has_items
-                && !m.needs_check(&self.target)
+                && !m.needs_check(self.target.id)
                 && let Some(bytes) = find_items::<T>(&self.target, m)
             {
                 let has_changed = items::update(m, &self.target, bytes, self.operands[0], |old, value| {

@@ -6,10 +6,12 @@ use bytemuck::{Pod, Zeroable};
 use fearless_simd::Simd;
 use refcube_ir::{ElemType, Op};
 
+use super::rows::{read, write};
 use super::{Step, step, wide};
 use crate::SimdLevel;
 use crate::engine::{ACTIVE, Class, Machine, Reg, Shape, ones};
-use crate::scalar::vectorized::{Blocks, Reciprocal, select, transcendental};
+use crate::scalar::transcendental::transcendental;
+use crate::scalar::vectorized::{Blocks, Reciprocal, select};
 use crate::scalar::{BLOCK, Func, Lane, Scalar, Visitor, with_bits};
 
 #[derive(Clone, Copy)]
@@ -39,8 +41,8 @@ pub fn compute(func: Func, args: &[Reg], out: Reg, class: Class, level: Option<S
         ty if ty != ElemType::Bool && func.op == Op::Select => Some(with_bits!(ty.size(), T => wide!(level, |simd, m| {
             operands.map(m, #[inline(always)] |condition, a: [T; BLOCK], b| select(simd, condition, a, b));
         }))),
-        ElemType::F32 if func.op == Op::Exp => Some(by_hand::<_, Transcendental<true>>(operands, level)),
-        ElemType::F32 if func.op == Op::Tanh => Some(by_hand::<_, Transcendental<false>>(operands, level)),
+        ElemType::F32 if func.op == Op::Exp && !operands.is_once => Some(estimated::<true>(operands, level)),
+        ElemType::F32 if func.op == Op::Tanh && !operands.is_once => Some(estimated::<false>(operands, level)),
         ElemType::F32 => exact::<f32>(func.op, operands, level),
         ElemType::F64 => exact::<f64>(func.op, operands, level),
         _ => None,
@@ -163,47 +165,39 @@ fn on_masks(
     })
 }
 
-/// A function of whole blocks at any SIMD level.
-trait ByHand<T: Blocks> {
-    fn apply<S: Simd>(simd: S, operands: [[T; BLOCK]; 3]) -> [T; BLOCK];
-}
-
-struct Transcendental<const IS_EXP: bool>;
-
-impl<const IS_EXP: bool> ByHand<f32> for Transcendental<IS_EXP> {
-    #[inline(always)]
-    fn apply<S: Simd>(simd: S, [x, ..]: [[f32; BLOCK]; 3]) -> [f32; BLOCK] {
-        transcendental(simd, if IS_EXP { Op::Exp } else { Op::Tanh }, x)
-    }
-}
-
-/// `OP` is a position in the op table.
-struct Exact<const OP: usize>;
-
-impl<T: Blocks, const OP: usize> ByHand<T> for Exact<OP> {
-    #[inline(always)]
-    fn apply<S: Simd>(simd: S, operands: [[T; BLOCK]; 3]) -> [T; BLOCK] {
-        T::exact(simd, const { Op::ALL[OP] }, operands)
-    }
+fn estimated<const IS_EXP: bool>(Operands { args, out, .. }: Operands, level: SimdLevel) -> Box<dyn Step> {
+    wide!(level, |simd, m| {
+        let (blocks, [from, to]) =
+            (m.active.blocks.clone(), [args[0], out].map(|reg| m.registers.place(reg)));
+        let (file, at) = (m.registers.file_mut(), |(start, step), block| start + block * step as usize);
+        for first in blocks.clone().step_by(2) {
+            let second = (first + 1).min(blocks.end - 1);
+            let x = [read(file, at(from, first)), read(file, at(from, second))];
+            let [a, b] = transcendental(simd, if IS_EXP { Op::Exp } else { Op::Tanh }, x);
+            write(file, at(to, first), a);
+            write(file, at(to, second), b);
+        }
+    })
 }
 
 fn exact<T: Blocks>(op: Op, operands: Operands, level: SimdLevel) -> Option<Box<dyn Step>> {
     let build = match op {
-        Op::Fma => by_hand::<T, Exact<{ Op::Fma as usize }>>,
-        Op::Sqrt => by_hand::<T, Exact<{ Op::Sqrt as usize }>>,
-        Op::Floor => by_hand::<T, Exact<{ Op::Floor as usize }>>,
-        Op::Ceil => by_hand::<T, Exact<{ Op::Ceil as usize }>>,
-        Op::Trunc => by_hand::<T, Exact<{ Op::Trunc as usize }>>,
-        Op::RoundTiesEven => by_hand::<T, Exact<{ Op::RoundTiesEven as usize }>>,
+        Op::Fma => by_hand::<T, { Op::Fma as usize }>,
+        Op::Sqrt => by_hand::<T, { Op::Sqrt as usize }>,
+        Op::Floor => by_hand::<T, { Op::Floor as usize }>,
+        Op::Ceil => by_hand::<T, { Op::Ceil as usize }>,
+        Op::Trunc => by_hand::<T, { Op::Trunc as usize }>,
+        Op::RoundTiesEven => by_hand::<T, { Op::RoundTiesEven as usize }>,
         _ => return None,
     };
     Some(build(operands, level))
 }
 
-fn by_hand<T: Blocks, F: ByHand<T>>(operands: Operands, level: SimdLevel) -> Box<dyn Step> {
+/// `OP` is a position in the op table.
+fn by_hand<T: Blocks, const OP: usize>(operands: Operands, level: SimdLevel) -> Box<dyn Step> {
     wide!(level, |simd, m| operands.map(
         m,
         #[inline(always)]
-        |a, b, c| F::apply(simd, [a, b, c])
+        |a, b, c| T::exact(simd, const { Op::ALL[OP] }, [a, b, c])
     ))
 }

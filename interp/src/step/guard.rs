@@ -53,9 +53,11 @@ pub fn settle(func: Func, affine: Reg, side: usize, other: u64, m: &Machine<'_>)
     let (holds, lowest, highest) = match least.cmp(&other) {
         Ordering::Less => (if_below, 0, other - u64::from(if_equal != if_below)),
         Ordering::Greater => (if_above, other + u64::from(if_equal != if_above), limit),
-        Ordering::Equal => {
-            (if_equal, if if_below == if_equal { 0 } else { other }, if if_above == if_equal { limit } else { other })
-        }
+        Ordering::Equal => (
+            if_equal,
+            if if_below == if_equal { 0 } else { other },
+            if if_above == if_equal { limit } else { other },
+        ),
     };
     Some(Verdict { holds, fall: least - lowest, rise: highest.checked_sub(most)? })
 }

@@ -1,42 +1,76 @@
-//! The usual gather, scatter and atomic: 32-bit indices of scalars, with no addresses in between.
+//! The usual gather, scatter and atomic: 32-bit indices, with no addresses in between.
 
 use core::ops::Range;
 
 use bytemuck::Pod;
 use fearless_simd::prelude::*;
-use fearless_simd::{mask16x16, u16x16, u32x16};
+use fearless_simd::{mask16x16, mask32x16, u16x16, u32x16};
 
 use super::Target;
 use crate::engine::{Active, Machine, Reg, Shape};
 use crate::features;
 use crate::scalar::BLOCK;
+use crate::simd::prefetch;
 
 impl Target {
-    /// The bytes of the region that hold the items, if this is such an access and every active lane is in bounds.
+    /// The bytes of the region that hold the items, of `size` each, if this is such an access.
     #[inline(always)]
-    pub fn items<S: Simd, T: Pod>(&self, simd: S, m: &mut Machine<'_>) -> Option<Range<usize>> {
+    pub fn items<T: Pod>(&self, size: usize, m: &Machine<'_>) -> Option<Range<usize>> {
         let (view, class) = (m.routes[self.id].view, m.registers.class(self.index));
-        if !features::SIMD
-            || !self.has_one_window
-            || view.lane_stride != 0
-            || (class.shape, class.size) != (Shape::Varying, 4)
-        {
-            return None;
-        }
-        let (offset, limit) = self.common_bounds(m)?;
-        let (last, blocks) = (u32::try_from(limit.checked_sub(1)?).ok()?, m.active.blocks.clone());
-        let indices = &m.registers.lanes::<u32>(self.index).as_chunks::<BLOCK>().0[blocks.clone()];
-        let mut outside = 0;
-        for (indices, &active) in indices.iter().zip(&m.active.mask.blocks()[blocks]) {
-            outside |= u32x16::load_array(simd, *indices).simd_gt(last).to_bitmask() as u16 & active;
-        }
+        let is_such =
+            self.has_one_window && view.lane_stride == 0 && (class.shape, class.size) == (Shape::Varying, 4);
+        let (offset, limit) =
+            self.common_bounds(m).filter(|&(_, limit)| features::SIMD && is_such && limit > 0)?;
         let start = view.start + offset as usize;
-        let bytes = start..start + limit as usize * size_of::<T>();
-        let is_aligned =
-            m.memory.regions[view.region].bytes().as_ptr().wrapping_add(start).cast::<T>().is_aligned();
-        list_lanes(simd, &mut m.active);
-        (outside == 0 && is_aligned).then_some(bytes)
+        let first = m.memory.regions[view.region].bytes().as_ptr().wrapping_add(start);
+        first.cast::<T>().is_aligned().then_some(start..start + limit as usize * size)
     }
+
+    /// As [`Self::items`], of scalars, if every active lane is in bounds too.
+    #[inline(always)]
+    pub fn items_to_write<S: Simd, T: Pod>(&self, simd: S, m: &mut Machine<'_>) -> Option<Range<usize>> {
+        let (bytes, blocks) = (self.items::<T>(size_of::<T>(), m)?, m.active.blocks.clone());
+        let indices = &m.registers.lanes::<u32>(self.index).as_chunks::<BLOCK>().0[blocks.clone()];
+        let mut most = u32x16::splat(simd, 0);
+        for (indices, &active) in indices.iter().zip(&m.active.mask.blocks()[blocks]) {
+            let indices = u32x16::load_array(simd, *indices);
+            most = mask32x16::from_bitmask(simd, active.into()).select(most.max(indices), most);
+        }
+        list_lanes(simd, &mut m.active);
+        ((most.reduce_max() as usize) < bytes.len() / size_of::<T>()).then_some(bytes)
+    }
+}
+
+/// How the indices of a block lie. Those that come from a division, or from memory, are often regular after all.
+pub enum Pattern {
+    Row,
+    Same,
+    Scattered,
+}
+
+impl Pattern {
+    #[inline(always)]
+    pub fn of<S: Simd>(simd: S, indices: [u32; BLOCK]) -> Self {
+        let steps = u32x16::load_array(simd, indices) - indices[0];
+        if steps.simd_eq(u32x16::load_array(simd, core::array::from_fn(|lane| lane as u32))).all_true() {
+            // A row that wraps starts too near the end to fit.
+            Self::Row
+        } else if steps.simd_eq(0).all_true() {
+            Self::Same
+        } else {
+            Self::Scattered
+        }
+    }
+}
+
+/// The first block of `items`. What follows a row is likely to be next.
+#[inline(always)]
+pub fn row<T: Pod>(items: &[T]) -> Option<&[T; BLOCK]> {
+    const AHEAD: usize = 4096;
+    (0..BLOCK * size_of::<T>())
+        .step_by(64)
+        .for_each(|line| prefetch(bytemuck::cast_slice(items), AHEAD + line));
+    items.first_chunk()
 }
 
 /// Finding each lane in a mask would cost more than its load.
@@ -54,23 +88,57 @@ fn list_lanes<S: Simd>(simd: S, active: &mut Active) {
     }
 }
 
-#[inline(never)]
-pub fn gather<T: Pod>(m: &mut Machine<'_>, target: &Target, bytes: Range<usize>, out: Reg) {
+/// `None` if an index is out of bounds.
+#[inline(always)]
+pub fn gather<S: Simd, T: Pod>(
+    simd: S,
+    m: &mut Machine<'_>,
+    target: &Target,
+    bytes: Range<usize>,
+    out: Reg,
+) -> Option<()> {
     let items: &[T] = bytemuck::cast_slice(&m.memory.regions[m.routes[target.id].view.region].bytes()[bytes]);
-    let (indices, lanes) =
-        m.registers.read_and_write(target.index, out).expect("a load writes where it does not read");
-    let (indices, lanes, span): (&[u32], &mut [T], _) =
-        (indices, &mut lanes[..indices.len()], m.active.span.clone());
-    match m.active.listed {
-        0 => lanes[span.clone()]
-            .iter_mut()
-            .zip(&indices[span])
-            .for_each(|(lane, &index)| *lane = items[index as usize]),
-        count => m.active.list[..count]
-            .iter()
-            .map(|&lane| usize::from(lane))
-            .for_each(|lane| lanes[lane] = items[indices[lane] as usize]),
+    let (indices, lanes) = m.registers.read_and_write::<u32, T>(target.index, out)?;
+    list_lanes(simd, &mut m.active);
+    if m.active.listed > 0 {
+        return gather_listed(items, indices, lanes, &m.active.list[..m.active.listed]);
     }
+    let span = m.active.span.clone();
+    let ((indices, last_indices), (blocks, last)) =
+        (indices[span.clone()].as_chunks::<BLOCK>(), lanes[span].as_chunks_mut::<BLOCK>());
+    for (at, (indices_here, block)) in indices.iter().zip(&mut *blocks).enumerate() {
+        let first = items.get(indices_here[0] as usize..)?;
+        match Pattern::of(simd, *indices_here) {
+            Pattern::Row => *block = *row(first)?,
+            Pattern::Same => *block = [*first.first()?; BLOCK],
+            Pattern::Scattered => {
+                // The next are likely the same, and asking would slow their loads.
+                gather_all(items, indices[at..].as_flattened(), blocks[at..].as_flattened_mut())?;
+                break;
+            }
+        }
+    }
+    gather_all(items, last_indices, last)
+}
+
+#[inline(never)]
+fn gather_all<T: Pod>(items: &[T], indices: &[u32], lanes: &mut [T]) -> Option<()> {
+    let ((fours, rest), (lane_fours, last)) = (indices.as_chunks::<4>(), lanes.as_chunks_mut::<4>());
+    let mut load = |(lane, &index): (&mut T, &u32)| items.get(index as usize).map(|&item| *lane = item);
+    lane_fours
+        .iter_mut()
+        .zip(fours)
+        .try_for_each(|(lanes, four)| lanes.iter_mut().zip(four).try_for_each(&mut load))?;
+    last.iter_mut().zip(rest).try_for_each(load)
+}
+
+#[inline(never)]
+fn gather_listed<T: Pod>(items: &[T], indices: &[u32], lanes: &mut [T], list: &[u16]) -> Option<()> {
+    let lanes = &mut lanes[..indices.len()];
+    list.iter().map(|&lane| usize::from(lane)).try_for_each(|lane| {
+        lanes[lane] = *items.get(indices[lane] as usize)?;
+        Some(())
+    })
 }
 
 /// Sets each lane's item to `f` of what it was and of that lane of `value`, and says whether any changed.

@@ -11,6 +11,7 @@ mod locate;
 mod matrix;
 mod output;
 mod plane;
+pub mod ragged;
 mod route;
 mod rows;
 mod source;

@@ -42,7 +42,7 @@ impl Route {
             indices: None,
             reach: (0, 0),
             origins: (1, 0),
-                        grid,
+            grid,
             ahead: 0,
             is_settled: false,
         };
@@ -86,7 +86,7 @@ impl Route {
             if let (Ok(first), Ok(last)) = (u32::try_from(-self.reach.0), u32::try_from(last)) {
                 self.origins = (first, last);
             }
-            }
+        }
     }
 }
 
@@ -112,7 +112,9 @@ impl Target {
     /// Sets [`Route::grid`], if the index is affine and every active lane is in bounds.
     #[inline(always)]
     pub fn find_grid(&self, m: &mut Machine<'_>) -> bool {
-        features::SIMD && self.may_move_rows && (m.routes[self.id].is_settled || self.follow_grid(m) || self.find_any_grid(m))
+        features::SIMD
+            && self.may_move_rows
+            && (m.routes[self.id].is_settled || self.follow_grid(m) || self.find_any_grid(m))
     }
 
     #[inline(never)]

@@ -3,9 +3,11 @@
 use core::ops::Range;
 
 use bytemuck::Pod;
-use fearless_simd::Simd;
+use fearless_simd::prelude::*;
+use fearless_simd::u32x16;
 
 use super::Route;
+use super::vectors::deal;
 use crate::engine::{Active, Geometry, Grid, Lanes, Strided};
 use crate::scalar::BLOCK;
 use crate::scalar::vectorized::select;
@@ -56,6 +58,20 @@ impl Rows {
         Strided::new(bytes, self.from(blocks.start).address, self.step, blocks.len())
     }
 
+    /// The bytes of `lanes`, if they are one run inside `bytes`. It prefetches too.
+    #[inline(always)]
+    fn run<T>(self, bytes: &[u8], route: &Route, lanes: &Range<usize>) -> Option<Range<usize>> {
+        let size = size_of::<T>();
+        let start = self.address.wrapping_add(lanes.start * size);
+        let run = start..start.checked_add(lanes.len() * size)?;
+        let is_run =
+            (self.stride, self.step) == (size as isize, (BLOCK * size) as isize) && run.end <= bytes.len();
+        for address in run.clone().step_by(CACHE_LINE).take_while(|_| is_run && route.view.is_far) {
+            prefetch(bytes, address.wrapping_add_signed(route.ahead));
+        }
+        is_run.then_some(run)
+    }
+
     /// The cubes of a launch take turns at many streams of addresses, more than the processor follows by itself.
     #[inline(always)]
     pub fn prefetch<T>(self, bytes: &[u8], route: &Route, blocks: &Range<usize>) {
@@ -72,14 +88,22 @@ impl Rows {
 
 /// Loads at least the active lanes.
 #[inline(always)]
-pub fn load<T: Pod>(lanes: &mut [T], bytes: &[u8], route: &Route, active: &Active, geometry: &Geometry) {
-    if load_blocks(lanes, bytes, route, active, geometry).is_none() {
+pub fn load<S: Simd, T: Pod>(
+    simd: S,
+    lanes: &mut [T],
+    bytes: &[u8],
+    route: &Route,
+    active: &Active,
+    geometry: &Geometry,
+) {
+    if load_blocks(simd, lanes, bytes, route, active, geometry).is_none() {
         load_ragged(lanes, bytes, &route.grid, &active.span, geometry);
     }
 }
 
 #[inline(always)]
-fn load_blocks<T: Pod>(
+fn load_blocks<S: Simd, T: Pod>(
+    simd: S,
     lanes: &mut [T],
     bytes: &[u8],
     route: &Route,
@@ -87,7 +111,15 @@ fn load_blocks<T: Pod>(
     geometry: &Geometry,
 ) -> Option<()> {
     let rows = Rows::of(&route.grid, geometry)?;
-    let blocks = lanes.as_chunks_mut::<BLOCK>().0[active.blocks.clone()].iter_mut().enumerate();
+    let blocks = &mut lanes.as_chunks_mut::<BLOCK>().0[active.blocks.clone()];
+    if let Some(run) = rows.run::<T>(bytes, route, &active.block_lanes()) {
+        bytemuck::cast_slice_mut(blocks).copy_from_slice(&bytes[run]);
+        return Some(());
+    }
+    if size_of::<T>() == 4 && rows.step == 4 && rows.stride != 0 && blocks.len().is_multiple_of(BLOCK) {
+        return load_columns(simd, bytemuck::cast_slice_mut(blocks), bytes, rows.from(active.blocks.start));
+    }
+    let blocks = blocks.iter_mut().enumerate();
     if rows.stride == size_of::<T>() as isize {
         let source = rows.starts(bytes, &active.blocks)?;
         rows.prefetch::<T>(bytes, route, &active.blocks);
@@ -114,14 +146,29 @@ fn load_blocks<T: Pod>(
     Some(())
 }
 
-#[inline(never)]
-fn load_ragged<T: Pod>(
-    lanes: &mut [T],
+/// Where each block is a column of the memory, as in a transposition.
+#[inline(always)]
+fn load_columns<S: Simd>(
+    simd: S,
+    squares: &mut [[[u32; BLOCK]; BLOCK]],
     bytes: &[u8],
-    grid: &Grid,
-    span: &Range<usize>,
-    geometry: &Geometry,
-) {
+    rows: Rows,
+) -> Option<()> {
+    for (at, square) in squares.iter_mut().enumerate() {
+        let source = Strided::new(bytes, rows.from(at * BLOCK).address, rows.stride, BLOCK)?;
+        let mut parts = [u32x16::splat(simd, 0); BLOCK];
+        for (at, part) in parts.iter_mut().enumerate() {
+            *part = u32x16::load_array(simd, source.get(at));
+        }
+        for (block, part) in square.iter_mut().zip(deal(parts)) {
+            *block = part.to_array();
+        }
+    }
+    Some(())
+}
+
+#[inline(never)]
+fn load_ragged<T: Pod>(lanes: &mut [T], bytes: &[u8], grid: &Grid, span: &Range<usize>, geometry: &Geometry) {
     let stride = grid.row_stride();
     grid.for_each_row(span, geometry, |row, address| match &mut lanes[row] {
         row if stride == 0 => row.fill(read(bytes, address)),
@@ -147,10 +194,15 @@ pub fn store<S: Simd, T: Pod>(
     active: &Active,
     geometry: &Geometry,
 ) {
+    let is_solid = wrap != 0 && active.lanes().mask.is_none();
+    let rows = Rows::of(&route.grid, geometry);
+    if let Some(run) = rows.filter(|_| is_solid).and_then(|rows| rows.run::<T>(bytes, route, &active.span)) {
+        return bytes[run].copy_from_slice(bytemuck::cast_slice(&lanes[active.span.clone()]));
+    }
     let is_dense = |rows: &Rows| {
         rows.stride == size_of::<T>() as isize && rows.starts::<[T; BLOCK]>(bytes, &active.blocks).is_some()
     };
-    let Some(rows) = Rows::of(&route.grid, geometry).filter(is_dense) else {
+    let Some(rows) = rows.filter(is_dense) else {
         return store_ragged(bytes, lanes, wrap, &route.grid, &active.lanes(), geometry);
     };
     rows.prefetch::<T>(bytes, route, &active.blocks);

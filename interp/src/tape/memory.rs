@@ -1,138 +1,115 @@
 //! Records the accesses whose addresses are known for every cube, so that playing them checks nothing.
 
 use alloc::boxed::Box;
-use alloc::vec;
-use alloc::vec::Vec;
 use core::ops::Range;
 
-use smallvec::smallvec;
-
+use super::arrays::Run;
 use super::motion::{STEADY, Slopes};
-use super::record::{Home, Recorder};
+use super::parts::{Content, Parts};
+use super::record::Recorder;
+use super::registers::Home;
 use super::segment::Touched;
-use super::{Entry, Moving, Role, Unchecked};
-use crate::check::Flow;
-use crate::engine::{ACTIVE, Machine, Regs};
-use crate::program::{AccessKind, Space};
+use super::{Entry, Moving, Unchecked};
+use crate::engine::{ACTIVE, Machine, Reg, Regs};
+use crate::program::AccessKind;
 use crate::scalar::BLOCK;
 use crate::step::chain::{Action, ChainOp, Operand, Site};
 use crate::step::{LOOKAHEAD, Route, Rows, Target};
 
-/// What a recording knows of each array.
-pub(super) struct Arrays {
-    /// See [`Deck::is_checked`](super::Deck::is_checked).
-    pub is_checked: Vec<bool>,
-    /// Whether the tape has an [`Unchecked`] access to it.
-    has_unchecked: Vec<bool>,
-    /// By region: whether nothing writes it.
-    is_constant: Vec<bool>,
-    /// By access: whether it has run.
-    has_run: Vec<bool>,
-}
-
-impl Arrays {
-    pub fn new(m: &Machine<'_>, mut is_checked: Vec<bool>) -> Self {
-        let (tables, mut is_constant) = (&m.program.tables, vec![true; m.memory.regions.len()]);
-        for access in tables.accesses.iter().filter(|access| access.kind.is_write()) {
-            is_constant[m.memory.views[access.array].region] = false;
-        }
-        // Only barriers order what a tape leaves unchecked.
-        let has_other_order = tables.has_fence || tables.has_sync_plane || !m.findings.is_empty();
-        for ((array, view), is_checked) in tables.arrays.iter().zip(&m.memory.views).zip(&mut is_checked) {
-            let is_own = matches!(array.space, Space::Shared | Space::Local);
-            is_constant[view.region] &= !is_own && !matches!(array.space, Space::Fragment);
-            *is_checked |= !is_own || has_other_order;
-        }
-        let (has_unchecked, has_run) = (vec![false; is_checked.len()], vec![false; tables.accesses.len()]);
-        Self { is_checked, has_unchecked, is_constant, has_run }
-    }
-
-    /// Some access to `array` is checked, and so needs the shadow state of all.
-    pub fn check(&mut self, array: usize) {
-        self.is_checked[array] = true;
-    }
-
-    pub fn reset(&mut self, array: usize) {
-        self.is_checked[array] |= self.has_unchecked[array];
-    }
-
-    /// After a step has run. The exact tier needs the values that were written, which a tape does not keep.
-    pub fn look_at(&mut self, role: &Role, m: &Machine<'_>) {
-        if let (Role::Access(target, _), Some(races)) = (role, &m.races)
-            && races.is_exact(m.routes[target.id].view.region)
-        {
-            self.check(m.program.tables.accesses[target.id].array);
-        }
-    }
-
-    /// Whether the recorded cube has shown that the unchecked accesses need no checks.
-    pub fn are_proved(&self, m: &Machine<'_>) -> bool {
-        let mut unchecked = self.has_unchecked.iter().zip(&self.is_checked).filter(|(has, _)| **has);
-        unchecked.all(|(_, is_checked)| !is_checked && m.findings.is_empty())
-    }
+/// An access that follows a grid, at one time that it runs.
+struct Placed<'a> {
+    target: &'a Target,
+    route: Route,
+    slopes: Slopes,
+    is_write: bool,
+    /// What it loads or stores.
+    registers: &'a [Reg],
 }
 
 impl Recorder {
     /// Records an access that is about to run, unless it must find its own addresses and check them in each cube.
-    pub(super) fn settle(&mut self, step: usize, target: &Target, is_last: bool, m: &mut Machine<'_>) -> bool {
+    pub(super) fn settle(&mut self, step: usize, target: &Target, dying: &Regs, m: &mut Machine<'_>) -> bool {
         let Some(slopes) = self.slopes_if_unchecked(target, m) else { return false };
-        let (access, Flow { args, outs, .. }) = (&m.program.tables.accesses[target.id], &m.program.flows[step]);
-        let mut route = m.routes[target.id];
-        route.is_settled = true;
+        let (access, flow) = (&m.program.tables.accesses[target.id], &m.program.flows[step]);
+        let (is_write, route) = (access.kind.is_write(), m.routes[target.id]);
+        let registers = if is_write { &flow.args[target.registers().count()..] } else { &flow.outs };
+        let mut placed = Placed { target, route, slopes, is_write, registers };
+        let rows =
+            self.rows_for_chain(&placed, m).filter(|_| self.confine(&placed, m.active.block_lanes(), m));
+        if rows.is_none() && !self.confine(&placed, m.active.span.clone(), m) {
+            return false;
+        }
         let is_constant = self.arrays.is_constant[route.view.region];
         if m.program.has_checks() && !is_constant {
             self.tape.unchecked.push(Unchecked { target: *target, grid: route.grid, active: m.active.mask });
             self.arrays.has_unchecked[access.array] = true;
             self.bytes += size_of::<Unchecked>();
         }
-        let is_write = access.kind.is_write();
-        let rows = self.rows_for_chain(&route, target, m).filter(|_| {
-            let is_varying = outs.iter().all(|&out| m.registers.is_varying(out));
-            is_varying && self.confine(slopes, m.active.block_lanes(), target, m)
-        });
-        if rows.is_none() && !self.confine(slopes, m.active.span.clone(), target, m) {
-            return false;
-        }
-        if !is_write && (outs.is_empty() || (is_constant && slopes == STEADY)) {
-            self.drop_step(outs, STEADY);
+        if registers.is_empty() || (is_constant && slopes == STEADY) {
+            self.drop_step(registers, STEADY);
             return true;
         }
-        if !core::mem::replace(&mut self.arrays.has_run[target.id], true) {
+        let place = (route.grid, slopes, m.active.mask);
+        let last = self.arrays.last_runs[target.id].take();
+        if last.is_none() {
             let cubes = LOOKAHEAD * m.batch as isize;
-            route.ahead = (slopes[0] as isize).wrapping_mul(route.item as isize).wrapping_mul(cubes);
+            placed.route.ahead = (slopes[0] as isize).wrapping_mul(route.item as isize).wrapping_mul(cubes);
         }
-        let place = Rows { address: route.grid.base as usize, step: 0, stride: 0 };
-        let site = Site { region: route.view.region, rows: rows.unwrap_or(place), ahead: route.ahead };
-        let (number, motion) = self.add_site(site, slopes, route.item);
-        let values = &args[target.registers().count()..];
-        if rows.is_none() {
-            self.bytes += size_of::<Route>();
-            self.keep(Entry::Settled(step, target.id, Box::new(route), number), values, outs, m);
-            return true;
-        }
-
-        let (lowest, highest) = route.grid.extremes(&m.active.block_lanes(), &m.geometry);
-        let touched = Touched { site, motion, bytes: lowest..highest + access.item_size() as isize, is_write };
-        let (memory, is_wide) = (Operand::Site(number), access.elem.size() == 8);
-        self.make_way(is_wide, Some(&touched), m);
-        let is_far = route.view.is_far && site.rows.step != 0 && !self.segment.has_asked_for(&touched);
-        let (far, dying) = (is_far.then_some(memory), Regs::new());
-        let op = |args, out| ChainOp { action: Action::Take, args, out, dying, is_wide, has_bits_read: true, far };
-        if let Some(&value) = values.first() {
-            let mut store = op(smallvec![Operand::Register(value)], memory);
-            if m.active.lanes().mask.is_some() || m.active.span != m.active.block_lanes() {
-                store.action = Action::KeepIf;
-                store.args.extend([memory, Operand::Register(ACTIVE)]);
+        let saved = match rows {
+            Some(rows) => {
+                self.in_chain(&placed, rows, dying, m);
+                Regs::new()
             }
-            store.dying.extend(is_last.then_some(value));
-            self.append(store, Some(touched), m);
-            self.forget_sites();
-        } else {
-            self.append(op(smallvec![memory], Operand::Register(outs[0])), Some(touched), m);
-            self.values[outs[0].0 as usize].home = Home::Site(number);
-            self.loaded.push(outs[0]);
-        }
+            None => self.as_step(step, &placed, last.filter(|last| is_constant && last.place == place), m),
+        };
+        self.arrays.last_runs[target.id] = Some(Run { place, saved });
         true
+    }
+
+    /// Returns where what a load gives is saved, which it is once it turns out the `same` as an earlier one.
+    fn as_step(&mut self, step: usize, placed: &Placed<'_>, same: Option<Run>, m: &mut Machine<'_>) -> Regs {
+        let (registers, mut route) = (placed.registers, Box::new(placed.route));
+        if let Some(Run { saved, .. }) = same.as_ref().filter(|run| !run.saved.is_empty()) {
+            registers.iter().zip(saved).for_each(|(&out, &copy)| self.set(out, None, Home::Copy(copy)));
+            return saved.clone();
+        }
+        let rows = Rows { address: route.grid.base as usize, step: 0, stride: 0 };
+        let site = self.add_site(placed, Site { region: route.view.region, rows, ahead: 0 });
+        (route.is_settled, self.bytes) = (true, self.bytes + size_of::<Route>());
+        let (args, outs) = if placed.is_write { (registers, &[][..]) } else { (&[][..], registers) };
+        self.keep(Entry::Settled(step, placed.target.id, route, site), None, args, outs, m);
+        outs.iter().filter(|_| same.is_some()).map(|&out| self.save(out, m)).collect()
+    }
+
+    fn in_chain(&mut self, placed: &Placed<'_>, rows: Rows, dying: &Regs, m: &mut Machine<'_>) {
+        let Placed { route: Route { view, grid, ahead, .. }, is_write, registers, .. } = *placed;
+        let access = &m.program.tables.accesses[placed.target.id];
+        let (lowest, highest) = grid.extremes(&m.active.block_lanes(), &m.geometry);
+        let (mut site, is_wide) = (Site { region: view.region, rows, ahead }, access.elem.size() == 8);
+        let (motion, bytes) =
+            (self.tape.motions.of(placed.slopes), lowest..highest + access.item_size() as isize);
+        let has_asked = self.touch(is_wide, Touched { site, motion, bytes, is_write }, m);
+        if has_asked || !view.is_far || rows.step == 0 {
+            site.ahead = 0;
+        }
+        let identity = self.parts.fresh().identity;
+        for (&reg, part) in registers.iter().zip(0..) {
+            let number = self.add_site(placed, site);
+            site.rows.address = site.rows.address.wrapping_add(BLOCK * access.elem.size());
+            if !is_write {
+                self.leave_at(reg, number);
+                self.value(reg).content = Content { identity, part: (registers.len() > 1).then_some(part) };
+                continue;
+            }
+            let mut store = ChainOp::copy(Operand::Register(reg), Operand::Site(number), is_wide);
+            if !m.active.has_whole_blocks() {
+                store.action = Action::KeepIf;
+                store.args.extend([store.out, Operand::Register(ACTIVE)]);
+            }
+            self.parts.is_spoilt |= registers.len() == 1 && self.value(reg).content.part.is_some();
+            store.dying.extend(dying.contains(&reg).then_some(reg));
+            self.append(store, m);
+        }
     }
 
     /// The slopes of the index, if the access follows a grid and the checks need not see it in other cubes.
@@ -140,42 +117,56 @@ impl Recorder {
         let (access, view) = (&m.program.tables.accesses[target.id], m.routes[target.id].view);
         let slopes = self.slopes(target.index)?;
         let is_unchecked = match self.arrays.is_constant[view.region] {
-            true => !m.needs_check(target),
+            true => !m.needs_check(target.id),
             false => !m.program.has_checks() || (slopes == STEADY && !self.arrays.is_checked[access.array]),
         };
         let is_plain = matches!(access.kind, AccessKind::Read | AccessKind::Write)
-            && target.window.is_none_or(|(offset, limit)| [offset, limit].map(|it| self.slopes(it)) == [Some(STEADY); 2])
+            && target
+                .window
+                .is_none_or(|(offset, limit)| [offset, limit].map(|it| self.slopes(it)) == [Some(STEADY); 2])
             && (slopes == STEADY || view.lane_stride == 0);
         (is_unchecked && is_plain && target.find_grid(m)).then_some(slopes)
     }
 
-    /// Where the items lie, if they are scalars that a chain can read or write there.
-    fn rows_for_chain(&self, route: &Route, target: &Target, m: &Machine<'_>) -> Option<Rows> {
-        let (access, rows) = (&m.program.tables.accesses[target.id], Rows::of(&route.grid, &m.geometry)?);
-        let (size, region) = (access.elem.size() as isize, &m.memory.regions[route.view.region]);
-        let row = BLOCK as isize * size;
-        // The two halves of a block of 64-bit values are half a step apart.
-        let has_vectors = size == 4 || (size == 8 && rows.step == BLOCK as isize * rows.stride);
-        let is_in_place = match access.kind.is_write() {
-            true => rows.stride == size && rows.step.abs() >= row && region.stored.is_none(),
-            false => rows.stride == size || rows.stride == 0,
+    /// Where the items lie, if a chain can read or write them there.
+    fn rows_for_chain(&mut self, placed: &Placed<'_>, m: &Machine<'_>) -> Option<Rows> {
+        let (access, Route { view, grid, .. }) = (&m.program.tables.accesses[placed.target.id], placed.route);
+        let (rows, region) = (Rows::of(&grid, &m.geometry)?, &m.memory.regions[view.region]);
+        let (size, item) = (access.elem.size(), access.item_size() as isize);
+        let has_form = if access.width == 1 {
+            // The two halves of a block of 64-bit values are half a step apart.
+            size == 4 || (size == 8 && rows.step == BLOCK as isize * rows.stride)
+        } else {
+            let parts = placed.registers.iter().map(|&reg| self.value(reg).content);
+            let is_whole = !placed.is_write || (Parts::are_one(parts) && m.active.has_whole_blocks());
+            is_whole && self.parts.is_allowed && (size, rows.stride, view.spread) == (4, item, 1)
         };
-        let (lowest, highest) = route.grid.extremes(&m.active.block_lanes(), &m.geometry);
-        let is_there = lowest >= 0 && highest + size <= region.bytes().len() as isize;
-        (access.width == 1 && has_vectors && is_in_place && is_there).then_some(rows)
+        let is_in_place = match placed.is_write {
+            true => {
+                rows.stride == item && rows.step.abs() >= BLOCK as isize * item && region.stored.is_none()
+            }
+            false => {
+                (rows.stride == item || rows.stride == 0)
+                    && placed.registers.iter().all(|&reg| m.registers.is_varying(reg))
+            }
+        };
+        let (lowest, highest) = grid.extremes(&m.active.block_lanes(), &m.geometry);
+        let is_there = lowest >= 0 && highest + item <= region.bytes().len() as isize;
+        (has_form && is_in_place && is_there).then_some(rows)
     }
 
     /// Keeps the items of `lanes` in bounds in every cube that plays the tape. False if they are not in this one.
-    fn confine(&mut self, slopes: Slopes, lanes: Range<usize>, target: &Target, m: &Machine<'_>) -> bool {
+    fn confine(&mut self, placed: &Placed<'_>, lanes: Range<usize>, m: &Machine<'_>) -> bool {
+        let Placed { target, route: Route { view, item, grid, .. }, slopes, .. } = *placed;
         if slopes == STEADY {
             return true;
         }
-        let Route { view, item, grid, .. } = &m.routes[target.id];
         let Some((offset, limit)) = target.common_bounds(m) else { return false };
         let limit = limit.min(m.registers.class(target.index).bits_type().mask());
         let start = (view.start + offset as usize * view.spread) as isize;
         let (lowest, highest) = grid.extremes(&lanes, &m.geometry);
-        let (Ok(below), Ok(last)) = (usize::try_from(lowest - start), usize::try_from(highest - start)) else {
+        let (Ok(below), Ok(last)) = (usize::try_from(lowest - start), usize::try_from(highest - start))
+        else {
             return false;
         };
         let Some(above) = limit.checked_sub((last / item) as u64 + 1) else { return false };
@@ -183,14 +174,13 @@ impl Recorder {
         true
     }
 
-    /// Returns its number and its motion.
-    fn add_site(&mut self, site: Site, slopes: Slopes, item: usize) -> (u32, usize) {
+    fn add_site(&mut self, &Placed { slopes, route, .. }: &Placed<'_>, site: Site) -> u32 {
         let (number, motion) = (self.tape.sites.len(), self.tape.motions.of(slopes));
         if slopes != STEADY {
-            self.tape.moving.push(Moving { site: number, address: site.rows.address, motion, item });
+            self.tape.moving.push(Moving { site: number, rows: site.rows, motion, item: route.item });
         }
         self.tape.sites.push(site);
         self.bytes += size_of::<Site>();
-        (number as u32, motion)
+        number as u32
     }
 }

@@ -6,10 +6,13 @@
 //! Other cubes within those limits `play` the tape. Where one goes another way, a [`Handover`] gives it back to the
 //! blocks, in the state that they would have reached.
 
+mod arrays;
 mod memory;
 mod motion;
+mod parts;
 mod play;
 mod record;
+mod registers;
 mod segment;
 
 use alloc::boxed::Box;
@@ -20,11 +23,11 @@ use smallvec::SmallVec;
 
 use self::motion::Motions;
 use self::record::Recorder;
-use crate::engine::{Grid, Machine, Mask, Reg, Scheduler};
+use crate::engine::{Grid, Machine, Mask, Reg, Regs, Scheduler};
 use crate::program::ENTRY;
 use crate::scalar::Func;
 use crate::step::chain::{Chain, ChainOp, Site};
-use crate::step::{Route, Target};
+use crate::step::{Route, Rows, Target};
 
 /// How many more cubes, or batches, make a recording pay. Tests have few, and should use tapes too.
 const LEAST_PLAYS: u64 = if cfg!(debug_assertions) { 1 } else { 12 };
@@ -36,11 +39,13 @@ pub enum Role {
     /// The same, for each of these.
     Chain(SmallVec<[ChainOp; 1]>),
     CubePos(usize),
-    /// A load, store or atomic, and whether it is the last to read its last argument.
-    Access(Target, bool),
+    /// A load, store or atomic, and the registers that it is the last to read.
+    Access(Target, Regs),
     Reset(usize),
     /// Makes values undefined where its last argument holds.
     Birth,
+    /// Spends fuel by its data, so a tape ends ahead of it.
+    Last,
     Other,
 }
 
@@ -93,7 +98,7 @@ struct Unchecked {
 struct Moving {
     site: usize,
     /// In the recorded cube.
-    address: usize,
+    rows: Rows,
     motion: usize,
     /// The bytes from an item to the next.
     item: usize,
@@ -108,6 +113,19 @@ struct Tape {
     unchecked: Vec<Unchecked>,
     /// The cubes that ran as one.
     batch: usize,
+    /// Whether no entry could tell one block from another but by its sites.
+    is_blind: bool,
+    /// Whether it goes on to the cube's end.
+    is_whole: bool,
+}
+
+/// What earlier recordings tried in vain.
+#[derive(Default)]
+struct Lessons {
+    /// By array: whether each cube must check its accesses to it.
+    is_checked: Vec<bool>,
+    /// Whether the [`parts`] of vectors must be in the order of lanes.
+    deals_vectors: bool,
 }
 
 /// A machine's tape, and when to make another.
@@ -115,20 +133,19 @@ struct Tape {
 pub struct Deck {
     tape: Option<(Tape, Handover)>,
     recorder: Option<Recorder>,
-    /// By array: whether each cube must check its accesses to it.
-    is_checked: Vec<bool>,
-    /// How many cubes in a row the tape has not served to its end.
+    lessons: Lessons,
+    /// How many cubes in a row the tape has not served to their end.
     misses: u64,
     /// How many of those call for a new one. It grows, so that recording takes a vanishing share of the time.
     patience: u64,
 }
 
 impl Machine<'_> {
-    /// Lets cubes play tapes. A tape cannot pause, so this is for a launch that runs to its end.
-    pub fn use_tapes(&mut self) {
-        if !self.program.roles.is_empty() && self.observer.is_none() && self.has_cubes_for_a_tape() {
-            let is_checked = alloc::vec![false; self.program.tables.arrays.len()];
-            self.deck = Some(Box::new(Deck { is_checked, ..Deck::default() }));
+    /// Allows the shortcuts that cannot pause.
+    pub fn run_to_end(&mut self) {
+        self.runs_to_end = self.observer.is_none();
+        if self.runs_to_end && !self.program.roles.is_empty() && self.has_cubes_for_a_tape() {
+            self.deck = Some(Box::default());
         }
     }
 
@@ -148,16 +165,16 @@ impl Machine<'_> {
         let mut first = self.program.blocks[block].steps.start;
         if block == ENTRY {
             if deck.misses >= deck.patience && self.has_cubes_for_a_tape() {
-                (deck.tape, deck.misses, deck.patience) = (None, 0, 2 * deck.patience + 1);
+                (deck.tape, deck.misses, deck.patience) = (None, 0, 4 * deck.patience + 1);
                 self.registers.truncate(self.program.registers.len());
-                deck.recorder = Some(Recorder::new(self, core::mem::take(&mut deck.is_checked)));
+                deck.recorder = Some(Recorder::new(self, core::mem::take(&mut deck.lessons)));
             }
             deck.misses += u64::from(deck.recorder.is_none());
             if let Some((tape, end)) = &mut deck.tape
                 && tape.fits(self)
             {
-                let early = tape.play(self);
-                deck.misses *= u64::from(early.is_some());
+                let early = if tape.play_across(self) { None } else { tape.play(self) };
+                deck.misses *= u64::from(early.is_some() || !tape.is_whole);
                 (block, first) = tape.hand_over(early.unwrap_or(end), self);
             }
         }
@@ -165,7 +182,7 @@ impl Machine<'_> {
             && let Some(next) = recorder.watch(block, self)
             && let Some(recorder) = deck.recorder.take()
         {
-            (deck.tape, deck.is_checked) = recorder.finish(block, next, self);
+            (deck.tape, deck.lessons) = recorder.finish(block, next, self);
             first = next;
         }
         if deck.recorder.is_none() {

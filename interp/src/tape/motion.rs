@@ -62,6 +62,12 @@ impl Motions {
         self.all[motion].shift
     }
 
+    /// From a cube to the next along X.
+    #[inline]
+    pub fn step(&self, motion: usize) -> isize {
+        self.all[motion].slopes[0] as isize
+    }
+
     /// The slopes of `func` of `args`, of which some move, if it has any. A comparison is steady within limits.
     pub fn follow(&mut self, func: Func, args: &[(Reg, Slopes)], m: &Machine<'_>) -> Option<Slopes> {
         let shape = |at: usize| m.registers.class(args[at].0).shape;

@@ -2,21 +2,59 @@
 
 use fearless_simd::Simd;
 
-use super::{Entry, Handover, Restore, Tape, Unchecked};
+use super::{Entry, Handover, Moving, Restore, Tape, Unchecked};
 use crate::engine::Machine;
+use crate::scalar::BLOCK;
 use crate::simd::at_level;
-use crate::step::chain;
+use crate::step::{Rows, chain};
 
 impl Tape {
     /// Moves the tape to the cube that is about to start, if it holds there.
     #[inline]
     pub(super) fn fits(&mut self, m: &Machine<'_>) -> bool {
         let fits = self.batch == m.batch && self.motions.move_to(m.cube);
-        for moving in self.moving.iter().filter(|_| fits) {
-            let bytes = self.motions.shift(moving.motion) as isize * moving.item as isize;
-            self.sites[moving.site].rows.address = moving.address.wrapping_add_signed(bytes);
+        for &Moving { site, rows, motion, item } in self.moving.iter().filter(|_| fits) {
+            let bytes = self.motions.shift(motion) as isize * item as isize;
+            self.sites[site].rows = Rows { address: rows.address.wrapping_add_signed(bytes), ..rows };
         }
         fits
+    }
+
+    /// Runs as many cubes as one has blocks, if it can: first the first block of each, then the second, and so on. A
+    /// cube's rows lie far apart, often in one set of the cache, but each goes on where that of the cube before ends.
+    #[inline]
+    pub(super) fn play_across(&mut self, m: &mut Machine<'_>) -> bool {
+        let (count, [x, y, z]) = (m.active.blocks.len(), m.cube);
+        let are_there = x as usize + count <= m.geometry.cubes[0] as usize && m.turn + count as u64 <= m.end;
+        let is_across = |moving: &Moving| {
+            let step = self.motions.step(moving.motion) * moving.item as isize;
+            step == BLOCK as isize * moving.rows.stride && (step == 0 || step < moving.rows.step)
+        };
+        if !(self.is_blind
+            && are_there
+            && self.moving.len() == self.sites.len()
+            && self.moving.iter().all(is_across))
+        {
+            return false;
+        }
+        // Limits are on straight lines, so what holds in the first cube and the last holds between them.
+        let fits = self.motions.move_to([x + count as u32 - 1, y, z]);
+        if !(self.motions.move_to(m.cube) && fits) {
+            return false;
+        }
+        for Moving { site, rows, .. } in &self.moving {
+            let site = &mut self.sites[*site];
+            (site.rows.step, site.ahead) = (BLOCK as isize * rows.stride, 2 * rows.step);
+        }
+        for _ in 0..count {
+            self.play(m);
+            for Moving { site, rows, .. } in &self.moving {
+                let address = &mut self.sites[*site].rows.address;
+                *address = address.wrapping_add_signed(rows.step);
+            }
+        }
+        m.turn += count as u64 - 1;
+        true
     }
 
     /// Returns where the cube went another way, if it did.

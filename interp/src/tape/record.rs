@@ -1,59 +1,36 @@
 //! Watches a cube run, and writes down what other cubes must do too.
 
 use alloc::boxed::Box;
-use alloc::vec;
 use alloc::vec::Vec;
 use core::mem::{replace, take};
 
 use smallvec::SmallVec;
 
-use super::memory::Arrays;
+use super::arrays::Arrays;
 use super::motion::{STEADY, Slopes};
-use super::segment::{Segment, Touched};
-use super::{Entry, Handover, Restore, Role, Tape};
+use super::parts::{Parts, Work};
+use super::registers::{Home, Value};
+use super::segment::Segment;
+use super::{Entry, Handover, Lessons, Role, Tape};
 use crate::check::Flow;
 use crate::engine::{ACTIVE, Machine, Mask, Reg};
 use crate::program::Exit;
-use crate::step::chain::{ChainOp, Linker, Operand};
+use crate::scalar::Func;
+use crate::step::chain::{ChainOp, Operand};
 
 /// A longer tape would not stay in the cache. The cube's rest then runs as blocks.
 const MOST_BYTES: usize = 1 << 20;
 /// What watching a step counts as, so that an endless loop of dropped ones ends the tape too.
-const STEP_BYTES: usize = 16;
-
-/// Where a register's value is when the tape plays.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Home {
-    Own,
-    /// The step that gave it was dropped.
-    Nowhere,
-    /// The same, and this register keeps what it was in the recorded cube.
-    Copy(Reg),
-    /// For the ops of the open segment, it is still where it was loaded from.
-    Site(u32),
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Value {
-    /// `None` if it depends on data, or on the cube in some other way.
-    pub slopes: Option<Slopes>,
-    pub home: Home,
-}
-
-impl Value {
-    pub const UNKNOWN: Self = Self { slopes: None, home: Home::Own };
-}
+pub const STEP_BYTES: usize = 16;
 
 pub(super) struct Recorder {
     pub tape: Tape,
     /// By register.
     pub values: Vec<Value>,
     pub segment: Segment,
-    /// The registers that may have a site as their home.
-    pub loaded: Vec<Reg>,
     pub arrays: Arrays,
+    pub parts: Parts,
     pub bytes: usize,
-    linker: Linker,
     /// The active lanes here, and as the tape so far leaves them.
     active: (Mask, Mask),
     /// How many unchecked accesses came before the last barrier.
@@ -63,18 +40,19 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub fn new(m: &Machine<'_>, is_checked: Vec<bool>) -> Self {
-        let mut tape = Tape { batch: m.batch, ..Tape::default() };
+    pub fn new(m: &Machine<'_>, Lessons { is_checked, deals_vectors }: Lessons) -> Self {
+        let (mut tape, mut parts) =
+            (Tape { batch: m.batch, is_blind: true, ..Tape::default() }, Parts::new(!deals_vectors));
         tape.motions.cube = m.cube;
+        // Each holds what the prologue gave it, or nothing.
+        let first = |_| Value { slopes: Some(STEADY), home: Home::Own, content: parts.fresh() };
         Self {
             tape,
-            // Each holds what the prologue gave it, or nothing.
-            values: vec![Value { slopes: Some(STEADY), home: Home::Own }; m.program.registers.len()],
+            values: m.program.registers.iter().map(first).collect(),
             segment: Segment::default(),
-            loaded: Vec::new(),
             arrays: Arrays::new(m, is_checked),
+            parts,
             bytes: 0,
-            linker: Linker::default(),
             active: (Mask::NONE, m.active.mask),
             before_barrier: 0,
             owes_barrier: false,
@@ -85,65 +63,65 @@ impl Recorder {
     /// Runs the steps of `block`. If the tape ends there, returns the first that it has not run.
     pub fn watch(&mut self, block: usize, m: &mut Machine<'_>) -> Option<usize> {
         if replace(&mut self.active.0, m.active.mask) != m.active.mask {
-            self.values[ACTIVE.0 as usize].home = Home::Nowhere;
+            self.set(ACTIVE, Some(STEADY), Home::Nowhere);
         }
         let (steps, exit) = (m.program.blocks[block].steps.clone(), m.program.blocks[block].exit);
         for step in steps.clone() {
-            self.bytes += STEP_BYTES;
-            if self.bytes > MOST_BYTES || m.taint.is_on {
+            if !self.goes_on(m) || matches!(m.program.roles[step], Role::Last) {
                 return Some(step);
             }
             self.note((block, step), m);
             m.program.steps[step].run(m);
             self.arrays.look_at(&m.program.roles[step], m);
         }
-        self.bytes += STEP_BYTES;
         let goes_on = match exit {
-            _ if self.bytes > MOST_BYTES || m.taint.is_on => false,
+            _ if !self.goes_on(m) => false,
             Exit::Branch { condition, .. } if self.slopes(condition).is_none() => {
                 m.verdict(condition).is_some_and(|holds| {
                     let handover = self.handover(block, steps.end, m);
-                    self.push(Entry::Expect(condition, holds, Box::new(handover)), m);
+                    self.keep(Entry::Expect(condition, holds, Box::new(handover)), None, &[], &[], m);
                     true
                 })
             }
-            Exit::Barrier { .. } => {
-                let is_whole = m.active.mask == m.everyone;
-                if is_whole {
-                    (self.before_barrier, self.owes_barrier) = (self.tape.unchecked.len(), m.races.is_some());
-                }
-                is_whole
+            Exit::Barrier { .. } if m.active.mask == m.everyone => {
+                (self.before_barrier, self.owes_barrier) = (self.tape.unchecked.len(), m.races.is_some());
+                true
             }
+            Exit::Barrier { .. } => false,
             Exit::End => m.scheduler.has_parked(),
             _ => true,
         };
         (!goes_on).then_some(steps.end)
     }
 
-    /// Ends the tape ahead of `step`. Returns it if it is of use, and which arrays each cube must check.
+    fn goes_on(&mut self, m: &Machine<'_>) -> bool {
+        self.bytes += STEP_BYTES;
+        self.bytes <= MOST_BYTES && !m.taint.is_on && !self.parts.is_spoilt
+    }
+
+    /// Ends the tape ahead of `step`, and returns it if it is of use.
     pub fn finish(
         mut self,
         block: usize,
         step: usize,
         m: &mut Machine<'_>,
-    ) -> (Option<(Tape, Handover)>, Vec<bool>) {
+    ) -> (Option<(Tape, Handover)>, Lessons) {
         let own = &m.program.blocks[block];
-        let has_ended = step == own.steps.end && matches!(own.exit, Exit::End) && !m.scheduler.has_parked();
+        self.tape.is_whole =
+            step == own.steps.end && matches!(own.exit, Exit::End) && !m.scheduler.has_parked();
         // Nothing reads a cube's registers after its end, nor the shadows of its own memory.
-        if has_ended {
-            self.values.fill(Value::UNKNOWN);
+        if self.tape.is_whole {
+            (0..self.values.len() as u32).for_each(|reg| self.set(Reg(reg), None, Home::Own));
         }
         let mut end = self.handover(block, step, m);
-        if has_ended {
+        if self.tape.is_whole {
             end.unchecked = (0, 0);
         }
-        let is_sound = !m.taint.is_on && self.arrays.are_proved(m);
+        self.tape.is_blind &= self.tape.is_whole && m.program.batch_lanes > 0 && m.batch == 1;
+        let is_sound = !m.taint.is_on && !self.parts.is_spoilt && self.arrays.are_proved(m);
         let is_of_use = is_sound && self.dropped > end.restores.len();
-        (is_of_use.then_some((self.tape, end)), self.arrays.is_checked)
-    }
-
-    pub fn slopes(&self, reg: Reg) -> Option<Slopes> {
-        self.values[reg.0 as usize].slopes
+        let deals_vectors = self.parts.is_spoilt || !self.parts.is_allowed;
+        (is_of_use.then_some((self.tape, end)), Lessons { is_checked: self.arrays.is_checked, deals_vectors })
     }
 
     /// Before the step runs.
@@ -151,25 +129,13 @@ impl Recorder {
         let Flow { args, outs, .. } = &m.program.flows[step];
         let may_taint = match &m.program.roles[step] {
             Role::Chain(ops) => return self.chain(ops, m),
+            Role::Compute(func) => return self.compute(step, *func, m),
             Role::CubePos(axis) => {
                 let slopes = core::array::from_fn(|own| i32::from(own == *axis && m.geometry.cubes[own] > 1));
                 return self.drop_step(outs, slopes);
             }
-            Role::Compute(func) => {
-                let known: Option<SmallVec<[_; 3]>> =
-                    args.iter().map(|&arg| Some((arg, self.slopes(arg)?))).collect();
-                let slopes = known.and_then(|known| match known.iter().all(|(_, it)| *it == STEADY) {
-                    true => Some(STEADY),
-                    false => self.tape.motions.follow(*func, &known, m),
-                });
-                // Only a comparison makes a value of each lane from ones that move.
-                match slopes.filter(|&slopes| slopes == STEADY || !m.registers.is_varying(outs[0])) {
-                    Some(slopes) => return self.drop_step(outs, slopes),
-                    None => false,
-                }
-            }
             Role::Birth if self.slopes(args[1]) == Some(STEADY) => return self.drop_step(&[], STEADY),
-            Role::Access(target, is_last) if self.settle(step, target, *is_last, m) => return,
+            Role::Access(target, dying) if self.settle(step, target, dying, m) => return,
             Role::Access(target, _) => {
                 self.arrays.check(m.program.tables.accesses[target.id].array);
                 !outs.is_empty()
@@ -178,36 +144,69 @@ impl Recorder {
                 self.arrays.reset(*array);
                 false
             }
-            Role::Birth | Role::Other => true,
+            Role::Birth | Role::Last | Role::Other => true,
         };
-        self.keep(Entry::Step(step), args, outs, m);
+        self.keep(Entry::Step(step), None, args, outs, m);
         if may_taint && m.program.has_checks() {
             let handover = self.handover(block, step + 1, m);
-            self.push(Entry::ExpectDefined(Box::new(handover)), m);
+            self.tape.entries.push(Entry::ExpectDefined(Box::new(handover)));
+        }
+    }
+
+    fn compute(&mut self, step: usize, func: Func, m: &mut Machine<'_>) {
+        let Flow { args, outs, .. } = &m.program.flows[step];
+        let known: Option<SmallVec<[_; 3]>> =
+            args.iter().map(|&arg| Some((arg, self.slopes(arg)?))).collect();
+        let slopes = known.and_then(|known| match known.iter().all(|(_, slopes)| *slopes == STEADY) {
+            true => Some(STEADY),
+            false => self.tape.motions.follow(func, &known, m),
+        });
+        // A varying register cannot be moved to another cube.
+        match slopes.filter(|&slopes| slopes == STEADY || !m.registers.is_varying(outs[0])) {
+            Some(slopes) => self.drop_step(outs, slopes),
+            None => self.keep(Entry::Step(step), Some(Work::Step(func)), args, outs, m),
+        }
+    }
+
+    fn chain(&mut self, ops: &[ChainOp], m: &mut Machine<'_>) {
+        let is_steady = ops.iter().enumerate().all(|(at, op)| {
+            let is_given = |arg: &Operand| ops[..at].iter().rev().take(64).any(|earlier| earlier.out == *arg);
+            op.args
+                .iter()
+                .all(|arg| arg.register().and_then(|reg| self.slopes(reg)) == Some(STEADY) || is_given(arg))
+        });
+        for op in ops {
+            match is_steady {
+                true => self.drop_step(op.out.register().as_slice(), STEADY),
+                false => self.append(op.clone(), m),
+            }
         }
     }
 
     pub fn drop_step(&mut self, outs: &[Reg], slopes: Slopes) {
-        let value = Value { slopes: Some(slopes), home: Home::Nowhere };
-        outs.iter().for_each(|out| self.values[out.0 as usize] = value);
+        outs.iter().for_each(|&out| self.set(out, Some(slopes), Home::Nowhere));
         self.dropped += 1;
     }
 
-    /// An entry that runs a step, which reads `args` and writes `outs`.
-    pub fn keep(&mut self, entry: Entry, args: &[Reg], outs: &[Reg], m: &mut Machine<'_>) {
+    /// An entry that runs on the active lanes, reads `args` and writes `outs`. `work` is as for [`Self::read`].
+    pub fn keep(
+        &mut self,
+        entry: Entry,
+        work: Option<Work>,
+        args: &[Reg],
+        outs: &[Reg],
+        m: &mut Machine<'_>,
+    ) {
+        let content = self.read(work, args, m);
         args.iter().for_each(|&arg| self.bring_home(arg, m));
-        self.push(entry, m);
-        outs.iter().for_each(|out| self.values[out.0 as usize] = Value::UNKNOWN);
-    }
-
-    /// An entry that runs on the lanes that are active now, after all that came before.
-    fn push(&mut self, entry: Entry, m: &Machine<'_>) {
         self.catch_up();
         if replace(&mut self.active.1, m.active.mask) != m.active.mask {
             self.tape.entries.push(Entry::Activate(Box::new(m.active.mask)));
         }
         self.bytes += size_of::<Entry>();
         self.tape.entries.push(entry);
+        outs.iter().for_each(|&out| self.set(out, None, Home::Own));
+        outs.iter().take(1).for_each(|&out| self.value(out).content = content);
     }
 
     fn catch_up(&mut self) {
@@ -217,46 +216,9 @@ impl Recorder {
         }
     }
 
-    fn close_segment(&mut self) {
-        self.forget_sites();
-        self.segment.touched.clear();
-        if !self.segment.ops.is_empty() {
-            let chain = self.linker.link(self.segment.ops.drain(..));
-            self.tape.entries.push(Entry::Chain(chain, self.segment.blocks.clone()));
-        }
-    }
-
-    pub fn forget_sites(&mut self) {
-        for reg in self.loaded.drain(..) {
-            if let home @ Home::Site(_) = &mut self.values[reg.0 as usize].home {
-                *home = Home::Own;
-            }
-        }
-    }
-
-    /// How to set `reg`, if the tape leaves it unset.
-    fn restore_of(&mut self, reg: Reg, m: &mut Machine<'_>) -> Option<Restore> {
-        let Value { slopes, home } = &mut self.values[reg.0 as usize];
-        if *home == Home::Nowhere {
-            let before = m.registers.file().len();
-            *home = Home::Copy(m.registers.add_copy(reg));
-            self.bytes += m.registers.file().len() - before;
-        }
-        let Home::Copy(from) = *home else { return None };
-        Some(Restore { to: reg, from, motion: self.tape.motions.of((*slopes)?) })
-    }
-
-    fn bring_home(&mut self, reg: Reg, m: &mut Machine<'_>) {
-        // Whatever runs a step activates its lanes.
-        if let Some(restore) = self.restore_of(reg, m).filter(|_| reg != ACTIVE) {
-            self.close_segment();
-            self.tape.entries.push(Entry::Restore(restore));
-            self.values[reg.0 as usize].home = Home::Own;
-        }
-    }
-
     fn handover(&mut self, block: usize, step: usize, m: &mut Machine<'_>) -> Handover {
         self.catch_up();
+        self.parts.is_spoilt |= self.values.iter().any(|value| value.content.part.is_some());
         let registers = (ACTIVE.0 + 1..self.values.len() as u32).map(Reg);
         let restores: Vec<_> = registers.filter_map(|reg| self.restore_of(reg, m)).collect();
         self.bytes += size_of::<Handover>() + self.values.len() + size_of_val(&*restores);
@@ -270,54 +232,4 @@ impl Recorder {
             unchecked: (self.tape.unchecked.len(), self.before_barrier),
         }
     }
-
-    fn chain(&mut self, ops: &[ChainOp], m: &mut Machine<'_>) {
-        let is_given =
-            |at: usize, arg: &Operand| ops[..at].iter().rev().take(64).any(|earlier| earlier.out == *arg);
-        let is_steady = ops.iter().enumerate().all(|(at, op)| {
-            let has_slopes = |arg| op_register(arg).and_then(|reg| self.slopes(reg)) == Some(STEADY);
-            op.args.iter().all(|arg| has_slopes(arg) || is_given(at, arg))
-        });
-        for op in ops {
-            match is_steady {
-                true => self.drop_step(op_register(&op.out).as_slice(), STEADY),
-                false => self.append(op.clone(), None, m),
-            }
-        }
-    }
-
-    /// Makes way for an op in the open segment.
-    pub fn make_way(&mut self, is_wide: bool, touched: Option<&Touched>, m: &Machine<'_>) {
-        if !self.segment.admits(&m.active.blocks, is_wide, touched) {
-            self.close_segment();
-            self.segment.blocks = m.active.blocks.clone();
-        }
-    }
-
-    pub fn append(&mut self, mut op: ChainOp, touched: Option<Touched>, m: &mut Machine<'_>) {
-        for reg in op.args.iter().filter_map(op_register) {
-            if self.slopes(reg).is_some_and(|slopes| slopes != STEADY) {
-                self.bring_home(reg, m);
-            }
-        }
-        self.make_way(op.is_wide, touched.as_ref(), m);
-        for arg in &mut op.args {
-            let Some(reg) = op_register(arg) else { continue };
-            *arg = match (self.restore_of(reg, m), self.values[reg.0 as usize].home) {
-                (Some(restore), _) => Operand::Register(restore.from),
-                (_, Home::Site(site)) => Operand::Site(site),
-                _ => *arg,
-            };
-        }
-        if let Some(out) = op_register(&op.out) {
-            self.values[out.0 as usize] = Value::UNKNOWN;
-        }
-        self.bytes += 2 * STEP_BYTES;
-        self.segment.touched.extend(touched);
-        self.segment.ops.push(op);
-    }
-}
-
-fn op_register(operand: &Operand) -> Option<Reg> {
-    if let Operand::Register(reg) = operand { Some(*reg) } else { None }
 }

@@ -3,12 +3,22 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use crate::step::chain::{ChainOp, Site};
+use smallvec::SmallVec;
+
+use super::Entry;
+use super::motion::STEADY;
+use super::parts::Work;
+use super::record::{Recorder, STEP_BYTES};
+use super::registers::{Home, Value};
+use crate::engine::{Machine, Reg};
+use crate::step::chain::{Action, ChainOp, Linker, Operand, Site};
 
 /// Each access is compared with those before it.
 const MOST_ACCESSES: usize = 256;
+/// How far an op may move ahead to follow the one whose result it takes.
+const MOST_PASSED: usize = 128;
 
-/// The memory that one op of a chain touches.
+/// The memory that one access of a chain touches.
 pub struct Touched {
     pub site: Site,
     pub motion: usize,
@@ -28,31 +38,101 @@ impl Touched {
     /// Whether asking for one's cache lines gets the other's too, soon enough.
     fn is_beside(&self, other: &Self) -> bool {
         let (own, rows) = (self.site.rows, other.site.rows);
-        let distance = own.address.abs_diff(rows.address);
         (self.site.region, self.motion, own.step) == (other.site.region, other.motion, rows.step)
-            && distance < 64
+            && own.address.abs_diff(rows.address) < 64
     }
 }
 
 #[derive(Default)]
 pub struct Segment {
-    pub ops: Vec<ChainOp>,
-    pub blocks: Range<usize>,
-    pub touched: Vec<Touched>,
+    ops: Vec<ChainOp>,
+    blocks: Range<usize>,
+    is_wide: bool,
+    touched: Vec<Touched>,
+    /// The registers that may have a site as their home.
+    loaded: Vec<Reg>,
+    linker: Linker,
 }
 
-impl Segment {
-    /// Whether an op can come next. A chain runs to its end for some lanes before it starts for others.
-    pub fn admits(&self, blocks: &Range<usize>, is_wide: bool, touched: Option<&Touched>) -> bool {
-        let has_room = |new: &Touched| {
-            self.touched.len() < MOST_ACCESSES && !self.touched.iter().any(|earlier| earlier.crosses(new))
-        };
-        self.blocks == *blocks
-            && self.ops.first().is_none_or(|first| first.is_wide == is_wide)
-            && touched.is_none_or(has_room)
+impl Recorder {
+    /// Closes the segment unless an op can come next. A chain runs to its end for some lanes before it starts for others.
+    fn make_way(&mut self, is_wide: bool, touched: Option<&Touched>, m: &Machine<'_>) {
+        let earlier = &self.segment.touched;
+        let has_room = |new| earlier.len() < MOST_ACCESSES && !earlier.iter().any(|it| it.crosses(new));
+        if (&self.segment.blocks, self.segment.is_wide) != (&m.active.blocks, is_wide)
+            || !touched.is_none_or(has_room)
+        {
+            self.close_segment();
+            (self.segment.blocks, self.segment.is_wide) = (m.active.blocks.clone(), is_wide);
+        }
     }
 
-    pub fn has_asked_for(&self, touched: &Touched) -> bool {
-        self.touched.iter().any(|earlier| earlier.is_beside(touched))
+    /// Readies the segment for an access. Says whether it has asked for that memory already.
+    pub(super) fn touch(&mut self, is_wide: bool, touched: Touched, m: &Machine<'_>) -> bool {
+        self.make_way(is_wide, Some(&touched), m);
+        if touched.is_write {
+            self.load_from(Some(touched.site.region));
+        }
+        let has_asked = self.segment.touched.iter().any(|earlier| earlier.is_beside(&touched));
+        self.segment.touched.push(touched);
+        has_asked
+    }
+
+    /// Leaves the value of `reg` at `site` for as long as it can.
+    pub(super) fn leave_at(&mut self, reg: Reg, site: u32) {
+        self.set(reg, None, Home::Site(site));
+        self.segment.loaded.push(reg);
+    }
+
+    /// Loads the values that were left in `region`, or anywhere.
+    fn load_from(&mut self, region: Option<usize>) {
+        let Segment { loaded, ops, is_wide, .. } = &mut self.segment;
+        loaded.retain(|&reg| {
+            let home = &mut self.values[reg.0 as usize].home;
+            let Home::Site(site) = *home else { return false };
+            let stays = region.is_some_and(|region| region != self.tape.sites[site as usize].region);
+            if !stays {
+                *home = Home::Own;
+                ops.push(ChainOp::copy(Operand::Site(site), Operand::Register(reg), *is_wide));
+            }
+            stays
+        });
+    }
+
+    pub(super) fn append(&mut self, mut op: ChainOp, m: &mut Machine<'_>) {
+        let args: SmallVec<[Reg; 3]> = op.args.iter().filter_map(Operand::register).collect();
+        let content = self.read(Some(Work::Link(op.action)), &args, m);
+        for &reg in &args {
+            // A merge keeps the lanes of the blocks that it does not run on.
+            let is_merged = op.action == Action::KeepIf && op.out == Operand::Register(reg);
+            if is_merged || self.slopes(reg).is_some_and(|slopes| slopes != STEADY) {
+                self.bring_home(reg, m);
+            }
+        }
+        self.make_way(op.is_wide, None, m);
+        for arg in &mut op.args {
+            let Some(reg) = arg.register() else { continue };
+            *arg = match (self.restore_of(reg, m), self.value(reg).home) {
+                (Some(restore), _) => Operand::Register(restore.from),
+                (_, Home::Site(site)) => Operand::Site(site),
+                _ => *arg,
+            };
+        }
+        op.dying.iter().for_each(|&reg| self.set(reg, None, Home::Own));
+        if let Some(out) = op.out.register() {
+            *self.value(out) = Value { slopes: None, home: Home::Own, content };
+        }
+        self.bytes += 2 * STEP_BYTES;
+        self.segment.ops.push(op);
+    }
+
+    pub(super) fn close_segment(&mut self) {
+        self.load_from(None);
+        let Segment { ops, blocks, touched, linker, .. } = &mut self.segment;
+        touched.clear();
+        if !ops.is_empty() {
+            let chain = linker.link(ops.drain(..), MOST_PASSED).with_prefetches(&self.tape.sites);
+            self.tape.entries.push(Entry::Chain(chain, blocks.clone()));
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::{Action, Chain, Link, Operand};
 use crate::engine::{ACTIVE, Reg, Regs};
@@ -18,15 +18,13 @@ pub struct ChainOp {
     pub is_wide: bool,
     /// Whether some reader of the result, in the chain or not, could tell one NaN from another.
     pub has_bits_read: bool,
-    /// A site to [`Prefetch`](Action::Prefetch) here.
-    pub far: Option<Operand>,
 }
 
 impl Action {
     fn is_float_arithmetic(self) -> bool {
         use Action::*;
         matches!(self, AddFloat | SubFloat | MulFloat | SquareFloat | DivFloat | MinFloat | MaxFloat)
-            || matches!(self, FmaFactor | MulAddFactor)
+            || matches!(self, NegFloat | FmaFactor | MulAddFactor)
     }
 
     fn is_comparison(self) -> bool {
@@ -53,6 +51,17 @@ impl Action {
 }
 
 impl ChainOp {
+    pub fn copy(from: Operand, out: Operand, is_wide: bool) -> Self {
+        Self {
+            action: Action::Take,
+            args: smallvec![from],
+            out,
+            dying: Regs::new(),
+            is_wide,
+            has_bits_read: true,
+        }
+    }
+
     /// Takes in the op `before` it, if one link does both and nothing else needs what passes between them.
     fn absorb(&mut self, before: &Self) -> bool {
         let (Operand::Register(passed), &[a, b]) = (before.out, &*self.args) else { return false };
@@ -74,6 +83,31 @@ impl ChainOp {
         };
         self.dying.extend_from_slice(&before.dying);
         true
+    }
+
+    fn may_pass(&self, earlier: &Self) -> bool {
+        let is_store = |op: &Self| matches!(op.out, Operand::Site(_));
+        let ends = |op: &Self, arg: &Operand| {
+            op.out == *arg || matches!(arg, Operand::Register(reg) if op.dying.contains(reg))
+        };
+        !is_store(self)
+            && !is_store(earlier)
+            && !ends(earlier, &self.out)
+            && !self.args.contains(&earlier.out)
+            && !earlier.args.iter().any(|arg| ends(self, arg))
+    }
+}
+
+/// Moves an op ahead, to where its argument is still in the accumulator. The elements of a vector then go through the
+/// rounds of a loop one by one.
+fn follow_results(ops: &mut [ChainOp], reach: usize) {
+    for at in (1..ops.len()).filter(|_| reach > 0) {
+        let (held, rest) = (ops[at - 1].out, &mut ops[at..]);
+        if let Some(next) = rest.iter().take(reach).position(|op| op.args.contains(&held))
+            && rest[..next].iter().all(|earlier| rest[next].may_pass(earlier))
+        {
+            rest[..=next].rotate_right(1);
+        }
     }
 }
 
@@ -97,20 +131,24 @@ impl Node {
 /// Its tables last from one chain to the next.
 #[derive(Default)]
 pub struct Linker {
+    fused: Vec<ChainOp>,
     nodes: Vec<Node>,
     /// By register: the last node to write it, if that node says so too.
     writers: Vec<u32>,
 }
 
 impl Linker {
-    pub fn link(&mut self, ops: impl IntoIterator<Item = ChainOp>) -> Chain {
-        self.nodes.clear();
-        let mut ops = ops.into_iter().peekable();
-        while let Some(op) = ops.next() {
-            if !ops.peek_mut().is_some_and(|next| next.absorb(&op)) {
-                self.add(op);
-            }
+    /// An op moves past at most `reach` others.
+    pub fn link(&mut self, ops: impl IntoIterator<Item = ChainOp>, reach: usize) -> Chain {
+        let mut fused = core::mem::take(&mut self.fused);
+        for mut op in ops {
+            fused.pop_if(|before| op.absorb(before));
+            fused.push(op);
         }
+        follow_results(&mut fused, reach);
+        self.nodes.clear();
+        fused.drain(..).for_each(|op| self.add(op));
+        self.fused = fused;
         self.count_reads();
         Chain { links: self.links(), is_wide: self.nodes.last().is_some_and(|last| last.op.is_wide) }
     }
@@ -165,7 +203,6 @@ impl Linker {
         };
         let mut going_on = None;
         for (at, node @ Node { op, reads, outlives, has_bits_read, .. }) in self.nodes.iter().enumerate() {
-            op.far.into_iter().for_each(|site| push(Action::Prefetch, &[site]));
             if !node.is_needed() {
                 continue;
             }

@@ -19,7 +19,7 @@ use crate::engine::Reg;
 
 /// What a link does to the accumulator `a`, with its operands `x` and `y`. A float's NaN is left as the processor
 /// made it, until [`Canonical`](Self::Canonical).
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Action {
     /// `a = x`.
     Take,
@@ -55,6 +55,7 @@ pub enum Action {
     SubFromFloat,
     MulFloat,
     SquareFloat,
+    NegFloat,
     DivFloat,
     /// `a = x / a`.
     DivIntoFloat,
@@ -85,12 +86,18 @@ pub enum Operand {
     Site(u32),
 }
 
+impl Operand {
+    pub fn register(&self) -> Option<Reg> {
+        if let Self::Register(reg) = self { Some(*reg) } else { None }
+    }
+}
+
 /// Rows of memory that a chain reads or writes where they lie.
 #[derive(Clone, Copy)]
 pub struct Site {
     pub region: usize,
     pub rows: Rows,
-    /// As [`Route::ahead`](super::Route::ahead).
+    /// As [`Route::ahead`](super::Route::ahead); 0 if it needs no prefetch.
     pub ahead: isize,
 }
 
@@ -104,6 +111,25 @@ pub struct Chain {
     links: Vec<Link>,
     /// Whether its values have 64 bits.
     is_wide: bool,
+}
+
+impl Chain {
+    /// Prefetches each site that needs it, where that is first used.
+    pub fn with_prefetches(self, sites: &[Site]) -> Self {
+        let (mut links, mut asked) = (Vec::with_capacity(self.links.len()), Vec::new());
+        for link in self.links {
+            for operand in link.operands {
+                if matches!(operand, Operand::Site(site) if sites[site as usize].ahead != 0)
+                    && !asked.contains(&operand)
+                {
+                    links.push(Link { action: Action::Prefetch, operands: [operand; 2] });
+                    asked.push(operand);
+                }
+            }
+            links.push(link);
+        }
+        Self { links, ..self }
+    }
 }
 
 pub fn chain(chain: Chain) -> Box<dyn Step> {

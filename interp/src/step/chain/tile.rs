@@ -199,6 +199,7 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<'_, S, F, N> {
             Action::SubFloat => by!(floats, |a, x| a - x),
             Action::SubFromFloat => by!(floats, |a, x| x - a),
             Action::MulFloat => by!(floats, |a, x| a * x),
+            Action::NegFloat => by!(float, |a| -a),
             Action::SquareFloat => by!(float, |a| a * a),
             Action::DivFloat => by!(floats, |a, x| a / x),
             Action::DivIntoFloat => by!(floats, |a, x| x / a),
