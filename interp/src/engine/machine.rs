@@ -127,7 +127,7 @@ impl<'a> Machine<'a> {
             scheduler,
             turn: 0,
             end: 0,
-            batch: 1,
+            batch: geometry.dims[3],
             cube: [0; 3],
             block: None,
             fuel: 0,
@@ -297,8 +297,10 @@ impl<'a> Machine<'a> {
         if self.geometry.dims[3] > 1 {
             let in_row = u64::from(self.geometry.cubes[0] - self.cube[0]).min(self.end - self.turn);
             let has_fuel = 2.0 * self.most_fuel <= self.program.options.fuel as f32;
-            self.batch = if has_fuel { self.geometry.dims[3].min(in_row as usize) } else { 1 };
-            self.everyone = Mask::range(0..self.batch * self.geometry.units);
+            let batch = if has_fuel { self.geometry.dims[3].min(in_row as usize) } else { 1 };
+            if core::mem::replace(&mut self.batch, batch) != batch {
+                self.everyone = Mask::range(0..batch * self.geometry.units);
+            }
         }
         if self.active.mask != self.everyone {
             self.activate(self.everyone);

@@ -7,6 +7,7 @@
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::mem::{replace, take};
+use core::ops::Range;
 
 use bytemuck::Pod;
 use fearless_simd::prelude::*;
@@ -17,6 +18,10 @@ use super::{Step, wide};
 use crate::SimdLevel;
 use crate::engine::{Machine, Mask, Reg};
 use crate::scalar::{Float, Func};
+
+/// How many rows are added up side by side, and how long they may be.
+const TOGETHER: usize = 4;
+const LONGEST_TOGETHER: usize = 48;
 
 /// `for counter in counter..end { ..; sum = func(terms.., sum) }`.
 pub struct Ragged {
@@ -67,93 +72,46 @@ fn fma<S: Simd, V: SimdFloat<S>>(simd: S, a: V::Element, b: V::Element, c: V::El
     V::splat(simd, a).mul_add_precise(V::splat(simd, b), V::splat(simd, c))[0]
 }
 
-/// A lane that has rounds to run.
-#[derive(Clone, Copy)]
-struct Row<T> {
-    lane: usize,
-    start: u32,
-    rounds: u32,
-    sum: T,
-}
-
 impl Ragged {
     #[inline(always)]
-    fn run<T: Pod>(&self, m: &mut Machine<'_>, add: impl Fn(T, T, T) -> T, finish: fn(T) -> T) {
-        let mut rows = self.rows::<T>(m);
-        let (most, total) = rows.iter().fold((0, 0), |(most, total), row| {
-            (u64::from(row.rounds).max(most), total + u64::from(row.rounds))
-        });
-        let fuel = m.fuel.checked_sub(most.saturating_mul(self.cost));
+    fn run<T: Pod>(&self, m: &mut Machine<'_>, add: impl Fn(T, T, T) -> T, finish: impl Fn(T) -> T) {
         let is_anyones = |&load: &usize| m.routes[load].view.lane_stride == 0 && !m.needs_check(load);
-        let may_run = m.runs_to_end && most > 1 && self.loads.iter().all(is_anyones);
-        let Some(fuel) = fuel.filter(|_| may_run && !m.taint.is_on) else { return };
+        if !m.runs_to_end || m.taint.is_on || !self.loads.iter().all(is_anyones) {
+            return;
+        }
+        let (active, span) = (m.active.mask, m.active.span.clone());
+        let starts = m.registers.lanes::<u32>(self.counter)[span.clone()].to_vec();
+        let ends = &m.registers.lanes::<u32>(self.end)[span.clone()];
+        let mut rounds: Vec<_> = ends.iter().zip(&starts).map(|(end, &start)| end.saturating_sub(start)).collect();
+        (Mask::range(span.clone()) - active).for_each(|lane| rounds[lane - span.start] = 0);
+        let most = u64::from(rounds.iter().fold(0, |most, &own| own.max(most)));
+        let Some(fuel) = m.fuel.checked_sub(most.saturating_mul(self.cost)).filter(|_| most > 1) else { return };
 
-        let (active, findings) = (m.active.mask, take(&mut m.findings));
-        let mut ranges = joined(&rows);
-        // The next range whose counters are due, the next row whose terms are, and how many rounds of each are done.
-        let (mut counted, mut summed, mut left) = ((0, 0), (0, 0), total);
+        let mut left: u64 = rounds.iter().map(|&own| u64::from(own)).sum();
+        let meets = |((&start, &own), &next): ((&u32, &u32), _)| start + own == next;
+        let is_one_range = starts.iter().zip(&rounds).zip(&starts[1..]).fold(true, |all, it| all & meets(it));
+        let whole = [left as u32];
+        let (mut ranges, mut rows) = (Rounds::of(if is_one_range { &whole } else { &rounds }), Rounds::of(&rounds));
+        let (mut sums, findings) = (m.registers.lanes::<T>(self.sum)[span.clone()].to_vec(), take(&mut m.findings));
         while left > 0 && m.findings.is_empty() && !m.taint.is_on {
             let count = left.min(m.geometry.lanes as u64) as usize;
             left -= count as u64;
-            let counters = m.registers.lanes_mut(self.counter);
-            for_each_piece(
-                &mut ranges,
-                &mut counted,
-                count,
-                #[inline(always)]
-                |range, done, lanes| {
-                    let number = |(at, counter): (usize, &mut u32)| {
-                        *counter = (range.start + done).wrapping_add(at as u32)
-                    };
-                    counters[lanes].iter_mut().enumerate().for_each(number);
-                },
-            );
+            ranges.number(&starts, &mut m.registers.lanes_mut(self.counter)[..count]);
             self.find_terms(count, m);
-            let [a, b] = self.terms.map(|reg| m.registers.lanes::<T>(reg));
-            for_each_piece(
-                &mut rows,
-                &mut summed,
-                count,
-                #[inline(always)]
-                |row, _, lanes| {
-                    let mut sum = row.sum;
-                    for (&a, &b) in a[lanes.clone()].iter().zip(&b[lanes]) {
-                        sum = add(a, b, sum);
-                    }
-                    row.sum = sum;
-                },
-            );
+            let [a, b] = self.terms;
+            rows.add_up(&m.registers.lanes(a)[..count], &m.registers.lanes(b)[..count], &mut sums, &add);
         }
         let is_sound = replace(&mut m.findings, findings).is_empty() && !m.taint.is_on;
         m.taint.reset();
         m.activate(active);
-        // Every lane's counter has been written over, so those with no rounds need theirs again too.
-        m.registers.copy_plus(self.counter, self.end, 0);
-        if is_sound {
-            let sums = m.registers.lanes_mut(self.sum);
-            rows.iter().for_each(|row| sums[row.lane] = finish(row.sum));
-            m.fuel = fuel;
-        } else {
-            let counters = m.registers.lanes_mut(self.counter);
-            rows.iter().for_each(|row| counters[row.lane] = row.start);
+        if !is_sound {
+            return m.registers.lanes_mut(self.counter)[span].copy_from_slice(&starts);
         }
-    }
-
-    #[inline(always)]
-    fn rows<T: Pod>(&self, m: &Machine<'_>) -> Vec<Row<T>> {
-        let [starts, ends] = [self.counter, self.end].map(|reg| m.registers.lanes::<u32>(reg));
-        let (mut rows, sums) = (Vec::with_capacity(m.active.span.len()), m.registers.lanes(self.sum));
-        m.active.lanes().for_each(|lane| {
-            if starts[lane] < ends[lane] {
-                rows.push(Row {
-                    lane,
-                    start: starts[lane],
-                    rounds: ends[lane] - starts[lane],
-                    sum: sums[lane],
-                });
-            }
-        });
-        rows
+        for ((lane, sum), &rounds) in m.registers.lanes_mut(self.sum)[span].iter_mut().zip(sums).zip(&rounds) {
+            *lane = if rounds > 0 { finish(sum) } else { sum };
+        }
+        m.registers.copy_plus(self.counter, self.end, 0);
+        m.fuel = fuel;
     }
 
     #[inline(always)]
@@ -166,29 +124,92 @@ impl Ragged {
     }
 }
 
-/// Visits the next `count` rounds from `next` on, as pieces of rows: how many rounds came before, and their lanes.
-#[inline(always)]
-fn for_each_piece<T>(
-    rows: &mut [Row<T>],
-    next: &mut (usize, u32),
-    count: usize,
-    mut visit: impl FnMut(&mut Row<T>, u32, core::ops::Range<usize>),
-) {
-    let ((mut at, mut done), mut lane) = (*next, 0);
-    while lane < count {
-        let row = &mut rows[at];
-        let length = ((row.rounds - done) as usize).min(count - lane);
-        visit(row, done, lane..lane + length);
-        (lane, done) = (lane + length, done + length as u32);
-        if done == row.rounds {
-            (at, done) = (at + 1, 0);
-        }
-    }
-    *next = (at, done);
+/// A walk along the rounds of rows that lie end to end.
+struct Rounds<'a> {
+    lengths: &'a [u32],
+    row: usize,
+    /// Of that row's rounds.
+    done: u32,
 }
 
-/// With each row that starts where the one before it ends made part of that one.
-fn joined<T: Copy>(rows: &[Row<T>]) -> Vec<Row<T>> {
-    let runs = rows.chunk_by(|row, next| row.start + row.rounds == next.start);
-    runs.map(|run| Row { rounds: run.iter().map(|row| row.rounds).sum(), ..run[0] }).collect()
+impl<'a> Rounds<'a> {
+    fn of(lengths: &'a [u32]) -> Self {
+        Self { lengths, row: 0, done: 0 }
+    }
+
+    /// Goes up to `most` rounds on within a row. Returns the row, and those rounds.
+    #[inline(always)]
+    fn next(&mut self, most: usize) -> (usize, Range<u32>) {
+        let (row, first) = (self.row, self.done);
+        let end = first + (self.lengths[row] - first).min(most as u32);
+        (self.row, self.done) = if end == self.lengths[row] { (row + 1, 0) } else { (row, end) };
+        (row, first..end)
+    }
+
+    /// Gives the next rounds their `counters`.
+    #[inline(always)]
+    fn number(&mut self, starts: &[u32], mut counters: &mut [u32]) {
+        while !counters.is_empty() {
+            let (row, rounds) = self.next(counters.len());
+            let own = counters.split_off_mut(..rounds.len()).unwrap_or_default();
+            let first = starts[row] + rounds.start;
+            own.iter_mut().enumerate().for_each(|(at, counter)| *counter = first + at as u32);
+        }
+    }
+
+    /// Adds the terms of the next rounds to the `sums` of their rows.
+    #[inline(always)]
+    fn add_up<T: Pod>(&mut self, mut a: &[T], mut b: &[T], sums: &mut [T], add: &impl Fn(T, T, T) -> T) {
+        let mut partial = [[T::zeroed(); TOGETHER]; LONGEST_TOGETHER + 1];
+        while !a.is_empty() {
+            let count = self.add_together(a, b, sums, &mut partial, add).unwrap_or_else(
+                #[inline(always)]
+                || {
+                    let (row, rounds) = self.next(a.len());
+                    let mut sum = sums[row];
+                    for (&a, &b) in a[..rounds.len()].iter().zip(b) {
+                        sum = add(a, b, sum);
+                    }
+                    sums[row] = sum;
+                    rounds.len()
+                },
+            );
+            (a, b) = (&a[count..], &b[count..]);
+        }
+    }
+
+    /// Adds up a few short rows, if they are next, and returns how many terms they have. Each sum waits for the one
+    /// before it and each row's end is mispredicted, so all go on as far as the longest, and keep every `partial` sum.
+    #[inline(always)]
+    fn add_together<T: Pod>(
+        &mut self,
+        a: &[T],
+        b: &[T],
+        sums: &mut [T],
+        partial: &mut [[T; TOGETHER]],
+        add: &impl Fn(T, T, T) -> T,
+    ) -> Option<usize> {
+        let lengths: [u32; TOGETHER] = *self.lengths[self.row..].first_chunk().filter(|_| self.done == 0)?;
+        let longest = lengths.iter().fold(0, |most, &own| own.max(most)) as usize;
+        let (first, later) = partial.get_mut(..=longest)?.split_first_mut()?;
+        let (mut terms, mut count) = ([(a, b); TOGETHER], 0);
+        for (terms, length) in terms.iter_mut().zip(lengths) {
+            *terms = (a.get(count..count + longest)?, b.get(count..count + longest)?);
+            count += length as usize;
+        }
+        let sums = sums[self.row..].first_chunk_mut::<TOGETHER>()?;
+        let mut own = *sums;
+        *first = own;
+        for (round, partial) in later.iter_mut().enumerate() {
+            for (sum, (a, b)) in own.iter_mut().zip(terms) {
+                *sum = add(a[round], b[round], *sum);
+            }
+            *partial = own;
+        }
+        for (at, sum) in sums.iter_mut().enumerate() {
+            *sum = partial[lengths[at] as usize][at];
+        }
+        self.row += TOGETHER;
+        Some(count)
+    }
 }

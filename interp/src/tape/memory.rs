@@ -16,6 +16,9 @@ use crate::scalar::BLOCK;
 use crate::step::chain::{Action, ChainOp, Operand, Site};
 use crate::step::{LOOKAHEAD, Route, Rows, Target};
 
+/// Where each cube goes on from the last, prefetches further ahead than this only get in the way.
+const STREAM_AHEAD: isize = 3 << 10;
+
 /// An access that follows a grid, at one time that it runs.
 struct Placed<'a> {
     target: &'a Target,
@@ -52,8 +55,9 @@ impl Recorder {
         let place = (route.grid, slopes, m.active.mask);
         let last = self.arrays.last_runs[target.id].take();
         if last.is_none() {
-            let cubes = LOOKAHEAD * m.batch as isize;
-            placed.route.ahead = (slopes[0] as isize).wrapping_mul(route.item as isize).wrapping_mul(cubes);
+            let advance = (slopes[0] as isize).wrapping_mul((route.item * m.batch) as isize);
+            let is_stream = route.grid.linear.is_some_and(|stride| stride * m.geometry.lanes as isize == advance);
+            placed.route.ahead = if is_stream { STREAM_AHEAD * advance.signum() } else { advance.wrapping_mul(LOOKAHEAD) };
         }
         let saved = match rows {
             Some(rows) => {
@@ -74,7 +78,7 @@ impl Recorder {
             return saved.clone();
         }
         let rows = Rows { address: route.grid.base as usize, step: 0, stride: 0 };
-        let site = self.add_site(placed, Site { region: route.view.region, rows, ahead: 0 });
+        let site = self.add_site(placed, Site { region: route.view.region, rows, ahead: 0, part: None });
         (route.is_settled, self.bytes) = (true, self.bytes + size_of::<Route>());
         let (args, outs) = if placed.is_write { (registers, &[][..]) } else { (&[][..], registers) };
         self.keep(Entry::Settled(step, placed.target.id, route, site), None, args, outs, m);
@@ -85,7 +89,7 @@ impl Recorder {
         let Placed { route: Route { view, grid, ahead, .. }, is_write, registers, .. } = *placed;
         let access = &m.program.tables.accesses[placed.target.id];
         let (lowest, highest) = grid.extremes(&m.active.block_lanes(), &m.geometry);
-        let (mut site, is_wide) = (Site { region: view.region, rows, ahead }, access.elem.size() == 8);
+        let (mut site, is_wide) = (Site { region: view.region, rows, ahead, part: None }, access.elem.size() == 8);
         let (motion, bytes) =
             (self.tape.motions.of(placed.slopes), lowest..highest + access.item_size() as isize);
         let has_asked = self.touch(is_wide, Touched { site, motion, bytes, is_write }, m);
@@ -94,11 +98,11 @@ impl Recorder {
         }
         let identity = self.parts.fresh().identity;
         for (&reg, part) in registers.iter().zip(0..) {
-            let number = self.add_site(placed, site);
-            site.rows.address = site.rows.address.wrapping_add(BLOCK * access.elem.size());
+            let part = (registers.len() > 1).then_some(part);
+            let number = self.add_site(placed, Site { part, ..site });
             if !is_write {
                 self.leave_at(reg, number);
-                self.value(reg).content = Content { identity, part: (registers.len() > 1).then_some(part) };
+                self.value(reg).content = Content { identity, part };
                 continue;
             }
             let mut store = ChainOp::copy(Operand::Register(reg), Operand::Site(number), is_wide);
@@ -138,8 +142,9 @@ impl Recorder {
             size == 4 || (size == 8 && rows.step == BLOCK as isize * rows.stride)
         } else {
             let parts = placed.registers.iter().map(|&reg| self.value(reg).content);
-            let is_whole = !placed.is_write || (Parts::are_one(parts) && m.active.has_whole_blocks());
-            is_whole && self.parts.is_allowed && (size, rows.stride, view.spread) == (4, item, 1)
+            (!placed.is_write || Parts::are_one(parts))
+                && (self.parts.is_allowed && m.active.mask == m.everyone && m.active.has_whole_blocks())
+                && (size, grid.linear, view.spread) == (4, Some(item), 1)
         };
         let is_in_place = match placed.is_write {
             true => {

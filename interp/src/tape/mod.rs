@@ -119,7 +119,7 @@ struct Tape {
     is_whole: bool,
 }
 
-/// What earlier recordings tried in vain.
+/// What an earlier recording tried in vain.
 #[derive(Default)]
 struct Lessons {
     /// By array: whether each cube must check its accesses to it.
@@ -145,7 +145,8 @@ impl Machine<'_> {
     pub fn run_to_end(&mut self) {
         self.runs_to_end = self.observer.is_none();
         if self.runs_to_end && !self.program.roles.is_empty() && self.has_cubes_for_a_tape() {
-            self.deck = Some(Box::default());
+            // The first cube is often at an edge, and unlike the others.
+            self.deck = Some(Box::new(Deck { patience: u64::from(LEAST_PLAYS > 1), ..Deck::default() }));
         }
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Each element of a vector has a register of its own, so a load must deal out what lies side by side in memory, and a
 //! store must collect it. But if every element goes through the same ops on its way, it does not matter which register
-//! holds which: the first can take the first sixteen numbers of a block's items, and so on. A recording tries that, and
+//! holds which: the first can take the first quarter of a tile's numbers, and so on. A recording tries that, and
 //! is of no use if it meets anything else.
 
 use hashbrown::HashMap;

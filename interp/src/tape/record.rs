@@ -16,7 +16,7 @@ use crate::check::Flow;
 use crate::engine::{ACTIVE, Machine, Mask, Reg};
 use crate::program::Exit;
 use crate::scalar::Func;
-use crate::step::chain::{ChainOp, Operand};
+use crate::step::chain::{Action, ChainOp, Operand};
 
 /// A longer tape would not stay in the cache. The cube's rest then runs as blocks.
 const MOST_BYTES: usize = 1 << 20;
@@ -120,7 +120,7 @@ impl Recorder {
         self.tape.is_blind &= self.tape.is_whole && m.program.batch_lanes > 0 && m.batch == 1;
         let is_sound = !m.taint.is_on && !self.parts.is_spoilt && self.arrays.are_proved(m);
         let is_of_use = is_sound && self.dropped > end.restores.len();
-        let deals_vectors = self.parts.is_spoilt || !self.parts.is_allowed;
+        let deals_vectors = self.parts.is_spoilt;
         (is_of_use.then_some((self.tape, end)), Lessons { is_checked: self.arrays.is_checked, deals_vectors })
     }
 
@@ -169,6 +169,14 @@ impl Recorder {
     }
 
     fn chain(&mut self, ops: &[ChainOp], m: &mut Machine<'_>) {
+        let mut ops = ops.to_vec();
+        // With every lane here, a merge is a copy.
+        for op in ops.iter_mut().filter(|op| op.args.last() == Some(&Operand::Register(ACTIVE))) {
+            if m.active.mask == m.everyone {
+                op.action = Action::Take;
+                op.args.truncate(1);
+            }
+        }
         let is_steady = ops.iter().enumerate().all(|(at, op)| {
             let is_given = |arg: &Operand| ops[..at].iter().rev().take(64).any(|earlier| earlier.out == *arg);
             op.args
@@ -178,7 +186,7 @@ impl Recorder {
         for op in ops {
             match is_steady {
                 true => self.drop_step(op.out.register().as_slice(), STEADY),
-                false => self.append(op.clone(), m),
+                false => self.append(op, m),
             }
         }
     }

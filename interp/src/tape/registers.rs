@@ -48,7 +48,7 @@ impl Recorder {
         self.tape.is_blind &= work.is_some() && m.active.mask == m.everyone && args.iter().all(is_blind);
         let args: SmallVec<[_; 4]> =
             args.iter().map(|&reg| (self.value(reg).content, is_uniform(reg))).collect();
-        match work {
+        match work.filter(|_| m.active.mask == m.everyone) {
             Some(work) => self.parts.result(work, &args),
             None => {
                 self.parts.is_spoilt |= args.iter().any(|(content, _)| content.part.is_some());

@@ -99,6 +99,8 @@ pub struct Site {
     pub rows: Rows,
     /// As [`Route::ahead`](super::Route::ahead); 0 if it needs no prefetch.
     pub ahead: isize,
+    /// If the items are vectors: which of the equal pieces of a tile's memory this is.
+    pub part: Option<u8>,
 }
 
 #[derive(Clone, Copy)]

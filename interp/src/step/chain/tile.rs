@@ -99,6 +99,12 @@ impl<'a, S: Simd, F: Vector<S>, const N: usize> Place<'a, S, F, N> {
         u8x64::load_array(self.simd, bytes).bitcast()
     }
 
+    /// The one vector, if all are that one.
+    #[inline(always)]
+    fn only(self) -> Option<F> {
+        if N > 1 && self.rows.step == 0 { Some(self.load(self.read(1).get(0))) } else { None }
+    }
+
     /// Visits each vector. The visitor is compiled for each way in which they can lie.
     #[inline(always)]
     fn for_each(self, mut visit: impl FnMut(usize, F)) {
@@ -107,8 +113,7 @@ impl<'a, S: Simd, F: Vector<S>, const N: usize> Place<'a, S, F, N> {
             for at in 0..N {
                 visit(at, F::splat(self.simd, values.get(at)));
             }
-        } else if N > 1 && self.rows.step == 0 {
-            let vector = self.load(self.read(1).get(0));
+        } else if let Some(vector) = self.only() {
             for at in 0..N {
                 visit(at, vector);
             }
@@ -128,6 +133,11 @@ impl<'a, S: Simd, F: Vector<S>, const N: usize> Place<'a, S, F, N> {
             self.for_each(
                 #[inline(always)]
                 |at, own| visit(at, own, F::splat(self.simd, values.get(at))),
+            );
+        } else if let Some(vector) = other.only() {
+            self.for_each(
+                #[inline(always)]
+                |at, own| visit(at, own, vector),
             );
         } else {
             let vectors = other.read(N);
@@ -227,14 +237,18 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<'_, S, F, N> {
     /// The region of an operand, unless it is a register, and its rows there by vectors from this tile on.
     #[inline(always)]
     fn locate(&self, operand: Operand, m: &Machine<'_>) -> (Option<usize>, Rows) {
-        let (region, rows) = match operand {
+        let by_vectors = |rows: Rows| Rows { step: rows.step >> (BLOCK / F::LEN).ilog2(), ..rows }.from(self.first);
+        match operand {
             Operand::Register(reg) => {
                 let (address, step) = m.registers.place(reg);
-                (None, Rows { address, step, stride: 1 })
+                (None, by_vectors(Rows { address, step, stride: 1 }))
             }
-            Operand::Site(site) => (Some(self.sites[site as usize].region), self.sites[site as usize].rows),
-        };
-        (region, Rows { step: rows.step >> (BLOCK / F::LEN).ilog2(), ..rows }.from(self.first))
+            Operand::Site(site) => {
+                let Site { region, rows, part, .. } = self.sites[site as usize];
+                let piece = |part| Rows { step: VECTOR as isize, ..by_vectors(rows) }.from(N * usize::from(part));
+                (Some(region), part.map_or_else(|| by_vectors(rows), piece))
+            }
+        }
     }
 
     #[inline(always)]
