@@ -114,8 +114,8 @@ pub struct PreparedKernel {
 impl PreparedKernel {
     /// The bytes of heap that [`Self::start`] asks for. Buffers are borrowed, and need not be in `launch` yet.
     ///
-    /// Under [`Checks::Bounds`] that is all that the launch takes, with one finding and a sink for `printf`.
-    /// More findings, collected text and the checks' shadow state grow with what the kernel does. Without
+    /// Under [`Checks::Bounds`] that is all that the launch takes, with one finding and a sink for `printf`; with
+    /// `std`, [`Running::finish`] may add threads, and about 1 MiB for each. More findings, collected text and the checks' shadow state grow with what the kernel does. Without
     /// `std`, a launch that has no room for them ends with a finding of kind `out-of-memory`.
     pub fn memory_needed(&self, launch: &Launch<'_>) -> Result<usize, Error> {
         Ok(self.need(launch)?.total())

@@ -7,7 +7,7 @@ use refcube_ir::{Location, Op};
 use super::race::{Site, Touch};
 use super::reports::Use;
 use super::{Cause, Origin};
-use crate::engine::{Active, Geometry, Grid, Lanes, Machine, Mask, Reg, View};
+use crate::engine::{Active, Geometry, Machine, Mask, Reg, View};
 use crate::features;
 use crate::program::{Access, AccessKind};
 use crate::step::{Footprint, Route, Target};
@@ -15,27 +15,22 @@ use crate::step::{Footprint, Route, Target};
 /// An access whose addresses are known.
 struct Located<'a> {
     access: &'a Access,
+    /// Its position in the table of accesses.
+    id: usize,
     view: View,
-    grid: Option<Grid>,
     /// The lanes that are in bounds, unless all that are active are.
     reached: Option<&'a Mask>,
 }
 
 impl Located<'_> {
-    #[cfg_attr(feature = "simd", inline(always))]
-    fn lanes<'b>(&'b self, active: &'b Active) -> Lanes<'b> {
-        self.reached.map_or_else(|| active.lanes(), Lanes::of)
-    }
-
     fn mask(&self, m: &Machine<'_>) -> Mask {
         *self.reached.unwrap_or(&m.active.mask)
     }
     /// The bytes of one vector element of a lane's item.
     fn element(&self, m: &Machine<'_>, lane: usize, element: usize) -> Range<usize> {
-        let item = self
-            .grid
-            .filter(|_| features::SIMD)
-            .map_or_else(|| m.addresses[lane], |grid| grid.address(lane, &m.geometry));
+        let is_on_grid = features::SIMD && self.reached.is_none();
+        let item =
+            if is_on_grid { m.routes[self.id].grid.address(lane, &m.geometry) } else { m.addresses[lane] };
         let start = item + element * self.access.elem.size() * self.view.spread;
         start..start + self.access.elem.size()
     }
@@ -51,6 +46,7 @@ impl Located<'_> {
     fn for_each_range(
         &self,
         active: &Active,
+        route: &Route,
         addresses: &[usize],
         geometry: &Geometry,
         mut visit: impl FnMut(Range<usize>),
@@ -60,7 +56,7 @@ impl Located<'_> {
         } else {
             (self.access.elem.size(), self.access.width)
         };
-        let footprint = Footprint { lanes: self.lanes(active), grid: self.grid.as_ref(), addresses, size };
+        let footprint = Footprint::new(active, self.reached, route, addresses, size);
         for skip in (0..parts).map(|part| part * size * self.view.spread) {
             footprint.for_each_range(geometry, |range| visit(range.start + skip..range.end + skip));
         }
@@ -86,9 +82,7 @@ impl<'a> Machine<'a> {
         if self.taint.is_on {
             self.require_defined_index(target, access);
         }
-        let route = &self.routes[target.id];
-
-        Located { access, view: route.view, grid: reached.is_none().then_some(route.grid), reached }
+        Located { access, id: target.id, view: self.routes[target.id].view, reached }
     }
 
     #[cfg_attr(feature = "simd", inline(always))]
@@ -99,7 +93,7 @@ impl<'a> Machine<'a> {
         }
         let mut found = false;
         if !region.unwritten.is_clean() {
-            at.for_each_range(&self.active, &self.addresses, &self.geometry, |range| {
+            at.for_each_range(&self.active, &self.routes[at.id], &self.addresses, &self.geometry, |range| {
                 found |= region.unwritten.bytes.intersects(range)
             });
         }
@@ -128,7 +122,7 @@ impl<'a> Machine<'a> {
             self.taint_loaded(&at, is_unwritten, outs);
         }
         if self.routes[target.id].is_watched {
-            self.check_order(target.id, &at, at.access.kind, &[]);
+            self.check_order(&at, &[]);
         }
     }
 
@@ -156,7 +150,9 @@ impl<'a> Machine<'a> {
         self.show(&at);
         let unwritten = &mut self.memory.regions[at.view.region].unwritten;
         if !unwritten.is_clean() {
-            at.for_each_range(&self.active, &self.addresses, &self.geometry, |range| unwritten.define(range));
+            at.for_each_range(&self.active, &self.routes[at.id], &self.addresses, &self.geometry, |range| {
+                unwritten.define(range)
+            });
         }
         if self.taint.is_on {
             for (element, &value) in values.iter().enumerate() {
@@ -167,7 +163,7 @@ impl<'a> Machine<'a> {
             }
         }
         if self.routes[target.id].is_watched {
-            self.check_order(target.id, &at, at.access.kind, values);
+            self.check_order(&at, values);
         }
     }
 
@@ -249,17 +245,13 @@ impl<'a> Machine<'a> {
         for (lanes, kind) in
             [(*reached - *failed, AccessKind::AtomicWrite), (*failed, AccessKind::AtomicRead)]
         {
-            self.check_races(
-                target.id,
-                &Located { access, view, grid: None, reached: Some(&lanes) },
-                kind,
-                &[],
-            );
+            self.check_races(&Located { access, id: target.id, view, reached: Some(&lanes) }, kind, &[]);
         }
     }
 
     #[cfg_attr(feature = "simd", inline(always))]
-    fn check_order(&mut self, id: usize, at: &Located<'_>, kind: AccessKind, values: &[Reg]) {
+    fn check_order(&mut self, at: &Located<'_>, values: &[Reg]) {
+        let kind = at.access.kind;
         if features::ATOMICS && kind.is_atomic() {
             let is_global = self.memory.regions[at.view.region].is_global;
             at.mask(self).for_each(|lane| {
@@ -270,18 +262,14 @@ impl<'a> Machine<'a> {
                     .for_each(|it| it.clocks.atomic(site, lane, !kind.is_write(), kind.is_write()));
             });
         }
-        self.check_races(id, at, kind, values);
+        self.check_races(at, kind, values);
     }
 
     #[cfg_attr(feature = "simd", inline(always))]
-    fn check_races(&mut self, id: usize, at: &Located<'_>, kind: AccessKind, values: &[Reg]) {
+    fn check_races(&mut self, at: &Located<'_>, kind: AccessKind, values: &[Reg]) {
         let Some(races) = &mut self.races else { return };
-        let footprint = Footprint {
-            lanes: at.lanes(&self.active),
-            grid: at.grid.as_ref(),
-            addresses: &self.addresses,
-            size: at.access.item_size(),
-        };
+        let (id, size) = (at.id, at.access.item_size());
+        let footprint = Footprint::new(&self.active, at.reached, &self.routes[id], &self.addresses, size);
         let touch = Touch { id, kind, footprint };
         if touch.footprint.lanes.span.is_empty() || races.admit(at.view.region, &touch, &self.geometry) {
             return;

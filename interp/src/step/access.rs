@@ -9,7 +9,7 @@ use refcube_ir::{ConstantScalarValue, Op};
 use super::rows::{self, read, write};
 use super::vectors::{self, Way};
 use super::{Footprint, Step, Target, atomic, items, step, wide};
-use crate::engine::{Lanes, Machine, Mask, Reg, Regs, Shape};
+use crate::engine::{Machine, Mask, Reg, Regs, Shape};
 use crate::program::{Access, AccessKind, Space};
 use crate::scalar::{BLOCK, Lane, with_bits};
 use crate::{SimdLevel, features};
@@ -164,12 +164,8 @@ fn store<S: Simd, T: Lane + Pod + PartialEq>(simd: S, m: &mut Machine<'_>, targe
 #[inline(never)]
 fn record(m: &mut Machine<'_>, target: &Target, reached: Option<&Mask>) {
     let route = &m.routes[target.id];
-    let footprint = Footprint {
-        lanes: reached.map_or_else(|| m.active.lanes(), Lanes::of),
-        grid: reached.is_none().then_some(&route.grid),
-        addresses: &m.addresses,
-        size: m.program.tables.accesses[target.id].item_size(),
-    };
+    let size = m.program.tables.accesses[target.id].item_size();
+    let footprint = Footprint::new(&m.active, reached, route, &m.addresses, size);
     if let Some(stored) = &mut m.memory.regions[route.view.region].stored {
         footprint.for_each_range(&m.geometry, |bytes| _ = stored.insert(bytes));
     }

@@ -7,7 +7,7 @@ use fearless_simd::Simd;
 use num_traits::PrimInt;
 
 use super::Route;
-use crate::engine::{Geometry, Grid, Lanes, Machine, Mask, Reg, Shape};
+use crate::engine::{Active, Geometry, Grid, Lanes, Machine, Mask, Reg, Shape};
 use crate::features;
 use crate::scalar::{BLOCK, Lane};
 use crate::simd::one_block_at_a_time;
@@ -37,7 +37,20 @@ pub struct Footprint<'a> {
     pub size: usize,
 }
 
-impl Footprint<'_> {
+impl<'a> Footprint<'a> {
+    /// Of the lanes that `reached` their `addresses`, or without that, of the active ones along the route's grid.
+    #[cfg_attr(feature = "simd", inline(always))]
+    pub fn new(
+        active: &'a Active,
+        reached: Option<&'a Mask>,
+        route: &'a Route,
+        addresses: &'a [usize],
+        size: usize,
+    ) -> Self {
+        let lanes = reached.map_or_else(|| active.lanes(), Lanes::of);
+        Self { lanes, grid: reached.is_none().then_some(&route.grid), addresses, size }
+    }
+
     /// A build without SIMD has none, and drops the code for them.
     #[inline(always)]
     pub fn grid(&self) -> Option<&Grid> {

@@ -82,17 +82,22 @@ impl Ragged {
         let (active, span) = (m.active.mask, m.active.span.clone());
         let starts = m.registers.lanes::<u32>(self.counter)[span.clone()].to_vec();
         let ends = &m.registers.lanes::<u32>(self.end)[span.clone()];
-        let mut rounds: Vec<_> = ends.iter().zip(&starts).map(|(end, &start)| end.saturating_sub(start)).collect();
+        let mut rounds: Vec<_> =
+            ends.iter().zip(&starts).map(|(end, &start)| end.saturating_sub(start)).collect();
         (Mask::range(span.clone()) - active).for_each(|lane| rounds[lane - span.start] = 0);
         let most = u64::from(rounds.iter().fold(0, |most, &own| own.max(most)));
-        let Some(fuel) = m.fuel.checked_sub(most.saturating_mul(self.cost)).filter(|_| most > 1) else { return };
+        let Some(fuel) = m.fuel.checked_sub(most.saturating_mul(self.cost)).filter(|_| most > 1) else {
+            return;
+        };
 
         let mut left: u64 = rounds.iter().map(|&own| u64::from(own)).sum();
         let meets = |((&start, &own), &next): ((&u32, &u32), _)| start + own == next;
         let is_one_range = starts.iter().zip(&rounds).zip(&starts[1..]).fold(true, |all, it| all & meets(it));
         let whole = [left as u32];
-        let (mut ranges, mut rows) = (Rounds::of(if is_one_range { &whole } else { &rounds }), Rounds::of(&rounds));
-        let (mut sums, findings) = (m.registers.lanes::<T>(self.sum)[span.clone()].to_vec(), take(&mut m.findings));
+        let (mut ranges, mut rows) =
+            (Rounds::of(if is_one_range { &whole } else { &rounds }), Rounds::of(&rounds));
+        let (mut sums, findings) =
+            (m.registers.lanes::<T>(self.sum)[span.clone()].to_vec(), take(&mut m.findings));
         while left > 0 && m.findings.is_empty() && !m.taint.is_on {
             let count = left.min(m.geometry.lanes as u64) as usize;
             left -= count as u64;
@@ -107,7 +112,8 @@ impl Ragged {
         if !is_sound {
             return m.registers.lanes_mut(self.counter)[span].copy_from_slice(&starts);
         }
-        for ((lane, sum), &rounds) in m.registers.lanes_mut(self.sum)[span].iter_mut().zip(sums).zip(&rounds) {
+        for ((lane, sum), &rounds) in m.registers.lanes_mut(self.sum)[span].iter_mut().zip(sums).zip(&rounds)
+        {
             *lane = if rounds > 0 { finish(sum) } else { sum };
         }
         m.registers.copy_plus(self.counter, self.end, 0);

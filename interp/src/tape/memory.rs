@@ -56,8 +56,10 @@ impl Recorder {
         let last = self.arrays.last_runs[target.id].take();
         if last.is_none() {
             let advance = (slopes[0] as isize).wrapping_mul((route.item * m.batch) as isize);
-            let is_stream = route.grid.linear.is_some_and(|stride| stride * m.geometry.lanes as isize == advance);
-            placed.route.ahead = if is_stream { STREAM_AHEAD * advance.signum() } else { advance.wrapping_mul(LOOKAHEAD) };
+            let is_stream =
+                route.grid.linear.is_some_and(|stride| stride * m.geometry.lanes as isize == advance);
+            placed.route.ahead =
+                if is_stream { STREAM_AHEAD * advance.signum() } else { advance.wrapping_mul(LOOKAHEAD) };
         }
         let saved = match rows {
             Some(rows) => {
@@ -89,7 +91,8 @@ impl Recorder {
         let Placed { route: Route { view, grid, ahead, .. }, is_write, registers, .. } = *placed;
         let access = &m.program.tables.accesses[placed.target.id];
         let (lowest, highest) = grid.extremes(&m.active.block_lanes(), &m.geometry);
-        let (mut site, is_wide) = (Site { region: view.region, rows, ahead, part: None }, access.elem.size() == 8);
+        let (mut site, is_wide) =
+            (Site { region: view.region, rows, ahead, part: None }, access.elem.size() == 8);
         let (motion, bytes) =
             (self.tape.motions.of(placed.slopes), lowest..highest + access.item_size() as isize);
         let has_asked = self.touch(is_wide, Touched { site, motion, bytes, is_write }, m);

@@ -149,6 +149,13 @@ struct Marks {
 }
 
 impl Marks {
+    /// Turns bytes into granules.
+    #[cfg_attr(feature = "simd", inline(always))]
+    fn granules(&self) -> impl Fn(Range<usize>) -> Range<usize> + use<> {
+        let shift = self.shift;
+        move |bytes| bytes.start >> shift..bytes.end >> shift
+    }
+
     /// Marks an access, and says whether that keeps the rule. `earlier` is this cube's log before it.
     #[cfg_attr(feature = "simd", inline(always))]
     fn mark(
@@ -158,8 +165,7 @@ impl Marks {
         earlier: &[Entry],
         geometry: &Geometry,
     ) -> bool {
-        let shift = self.shift;
-        let granules = move |bytes: Range<usize>| bytes.start >> shift..bytes.end >> shift;
+        let granules = self.granules();
         let (own, other) =
             if is_write { (&mut self.written, &self.read) } else { (&mut self.read, &self.written) };
         let (mut in_own, mut in_other) = (false, false);
@@ -290,11 +296,9 @@ impl Ledger {
 
     /// Marks an access that was not admitted, for [`Self::touched`].
     pub fn note(&mut self, touch: &Touch<'_>, geometry: &Geometry) {
-        let Marks { shift, written, read, .. } = &mut self.marks;
-        let own = if touch.kind.is_write() { written } else { read };
-        touch
-            .footprint
-            .for_each_range(geometry, |bytes| _ = own.insert(bytes.start >> *shift..bytes.end >> *shift));
+        let granules = self.marks.granules();
+        let own = if touch.kind.is_write() { &mut self.marks.written } else { &mut self.marks.read };
+        touch.footprint.for_each_range(geometry, |bytes| _ = own.insert(granules(bytes)));
     }
 
     /// The granules that have been read, and those written.

@@ -237,7 +237,8 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<'_, S, F, N> {
     /// The region of an operand, unless it is a register, and its rows there by vectors from this tile on.
     #[inline(always)]
     fn locate(&self, operand: Operand, m: &Machine<'_>) -> (Option<usize>, Rows) {
-        let by_vectors = |rows: Rows| Rows { step: rows.step >> (BLOCK / F::LEN).ilog2(), ..rows }.from(self.first);
+        let by_vectors =
+            |rows: Rows| Rows { step: rows.step >> (BLOCK / F::LEN).ilog2(), ..rows }.from(self.first);
         match operand {
             Operand::Register(reg) => {
                 let (address, step) = m.registers.place(reg);
@@ -245,7 +246,8 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<'_, S, F, N> {
             }
             Operand::Site(site) => {
                 let Site { region, rows, part, .. } = self.sites[site as usize];
-                let piece = |part| Rows { step: VECTOR as isize, ..by_vectors(rows) }.from(N * usize::from(part));
+                let piece =
+                    |part| Rows { step: VECTOR as isize, ..by_vectors(rows) }.from(N * usize::from(part));
                 (Some(region), part.map_or_else(|| by_vectors(rows), piece))
             }
         }
