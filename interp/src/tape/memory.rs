@@ -37,9 +37,8 @@ impl Recorder {
         let (is_write, route) = (access.kind.is_write(), m.routes[target.id]);
         let registers = if is_write { &flow.args[target.registers().count()..] } else { &flow.outs };
         let mut placed = Placed { target, route, slopes, is_write, registers };
-        let rows =
-            self.rows_for_chain(&placed, m).filter(|_| self.confine(&placed, m.active.block_lanes(), m));
-        if rows.is_none() && !self.confine(&placed, m.active.span.clone(), m) {
+        let site = self.site_for_chain(&placed, m).filter(|_| self.confine(&placed, m.active.block_lanes(), m));
+        if site.is_none() && !self.confine(&placed, m.active.span.clone(), m) {
             return false;
         }
         let is_constant = self.arrays.is_constant[route.view.region];
@@ -61,9 +60,9 @@ impl Recorder {
             placed.route.ahead =
                 if is_stream { STREAM_AHEAD * advance.signum() } else { advance.wrapping_mul(LOOKAHEAD) };
         }
-        let saved = match rows {
-            Some(rows) => {
-                self.in_chain(&placed, rows, dying, m);
+        let saved = match site {
+            Some(site) => {
+                self.in_chain(&placed, site, dying, m);
                 Regs::new()
             }
             None => self.as_step(step, &placed, last.filter(|last| is_constant && last.place == place), m),
@@ -80,24 +79,23 @@ impl Recorder {
             return saved.clone();
         }
         let rows = Rows { address: route.grid.base as usize, step: 0, stride: 0 };
-        let site = self.add_site(placed, Site { region: route.view.region, rows, ahead: 0, part: None });
+        let site = self.add_site(placed, Site { region: route.view.region, rows, down: None, ahead: 0, part: None });
         (route.is_settled, self.bytes) = (true, self.bytes + size_of::<Route>());
         let (args, outs) = if placed.is_write { (registers, &[][..]) } else { (&[][..], registers) };
         self.keep(Entry::Settled(step, placed.target.id, route, site), None, args, outs, m);
         outs.iter().filter(|_| same.is_some()).map(|&out| self.save(out, m)).collect()
     }
 
-    fn in_chain(&mut self, placed: &Placed<'_>, rows: Rows, dying: &Regs, m: &mut Machine<'_>) {
+    fn in_chain(&mut self, placed: &Placed<'_>, mut site: Site, dying: &Regs, m: &mut Machine<'_>) {
         let Placed { route: Route { view, grid, ahead, .. }, is_write, registers, .. } = *placed;
         let access = &m.program.tables.accesses[placed.target.id];
         let (lowest, highest) = grid.extremes(&m.active.block_lanes(), &m.geometry);
-        let (mut site, is_wide) =
-            (Site { region: view.region, rows, ahead, part: None }, access.elem.size() == 8);
+        let is_wide = access.elem.size() == 8;
         let (motion, bytes) =
             (self.tape.motions.of(placed.slopes), lowest..highest + access.item_size() as isize);
         let has_asked = self.touch(is_wide, Touched { site, motion, bytes, is_write }, m);
-        if has_asked || !view.is_far || rows.step == 0 {
-            site.ahead = 0;
+        if !has_asked && view.is_far && site.down.unwrap_or(site.rows.step) != 0 {
+            site.ahead = ahead;
         }
         let identity = self.parts.fresh().identity;
         for (&reg, part) in registers.iter().zip(0..) {
@@ -136,13 +134,23 @@ impl Recorder {
     }
 
     /// Where the items lie, if a chain can read or write them there.
-    fn rows_for_chain(&mut self, placed: &Placed<'_>, m: &Machine<'_>) -> Option<Rows> {
+    fn site_for_chain(&mut self, placed: &Placed<'_>, m: &Machine<'_>) -> Option<Site> {
         let (access, Route { view, grid, .. }) = (&m.program.tables.accesses[placed.target.id], placed.route);
-        let (rows, region) = (Rows::of(&grid, &m.geometry)?, &m.memory.regions[view.region]);
+        let (region, lanes, [width, ..]) = (&m.memory.regions[view.region], m.active.block_lanes(), m.geometry.dims);
+        let (rows, down) = match Rows::of(&grid, &m.geometry) {
+            Some(rows) => (rows, None),
+            None => {
+                let is_flat = m.geometry.lane_steps[2] == m.geometry.lanes && width.is_multiple_of(BLOCK);
+                let has_whole_rows = lanes.start.is_multiple_of(width) && lanes.end.is_multiple_of(width);
+                let [stride, down, ..] = grid.strides;
+                let rows = Rows { address: grid.base as usize, step: BLOCK as isize * stride, stride };
+                (is_flat && has_whole_rows).then_some((rows, Some(down)))?
+            }
+        };
         let (size, item) = (access.elem.size(), access.item_size() as isize);
         let has_form = if access.width == 1 {
             // The two halves of a block of 64-bit values are half a step apart.
-            size == 4 || (size == 8 && rows.step == BLOCK as isize * rows.stride)
+            size == 4 || (size == 8 && grid.linear.is_some())
         } else {
             let parts = placed.registers.iter().map(|&reg| self.value(reg).content);
             (!placed.is_write || Parts::are_one(parts))
@@ -151,16 +159,16 @@ impl Recorder {
         };
         let is_in_place = match placed.is_write {
             true => {
-                rows.stride == item && rows.step.abs() >= BLOCK as isize * item && region.stored.is_none()
+                rows.stride == item && grid.is_injective(item as usize, &m.geometry) && region.stored.is_none()
             }
             false => {
                 (rows.stride == item || rows.stride == 0)
                     && placed.registers.iter().all(|&reg| m.registers.is_varying(reg))
             }
         };
-        let (lowest, highest) = grid.extremes(&m.active.block_lanes(), &m.geometry);
+        let (lowest, highest) = grid.extremes(&lanes, &m.geometry);
         let is_there = lowest >= 0 && highest + item <= region.bytes().len() as isize;
-        (has_form && is_in_place && is_there).then_some(rows)
+        (has_form && is_in_place && is_there).then_some(Site { region: view.region, rows, down, ahead: 0, part: None })
     }
 
     /// Keeps the items of `lanes` in bounds in every cube that plays the tape. False if they are not in this one.

@@ -32,7 +32,7 @@ impl Touched {
         let is_apart = self.bytes.end <= other.bytes.start || other.bytes.end <= self.bytes.start;
         (self.is_write || other.is_write)
             && self.site.region == other.site.region
-            && !(self.motion == other.motion && (is_apart || self.site.rows == other.site.rows))
+            && !(self.motion == other.motion && (is_apart || (self.site.rows, self.site.down) == (other.site.rows, other.site.down)))
     }
 
     /// Whether asking for one's cache lines gets the other's too, soon enough.
@@ -131,7 +131,7 @@ impl Recorder {
         let Segment { ops, blocks, touched, linker, .. } = &mut self.segment;
         touched.clear();
         if !ops.is_empty() {
-            let chain = linker.link(ops.drain(..), MOST_PASSED).with_prefetches(&self.tape.sites);
+            let chain = linker.link(ops.drain(..), MOST_PASSED).for_sites(&self.tape.sites, self.width);
             self.tape.entries.push(Entry::Chain(chain, blocks.clone()));
         }
     }

@@ -97,6 +97,8 @@ impl Operand {
 pub struct Site {
     pub region: usize,
     pub rows: Rows,
+    /// In a cube that is several blocks wide: the step from a row to the next, unless the blocks just go on.
+    pub down: Option<isize>,
     /// As [`Route::ahead`](super::Route::ahead); 0 if it needs no prefetch.
     pub ahead: isize,
     /// If the items are vectors: which of the equal pieces of a tile's memory this is.
@@ -113,24 +115,29 @@ pub struct Chain {
     links: Vec<Link>,
     /// Whether its values have 64 bits.
     is_wide: bool,
+    /// A tile is of every so many blocks, and so a column of the cube where some site has a step [down](Site::down).
+    pitch: usize,
 }
 
 impl Chain {
-    /// Prefetches each site that needs it, where that is first used.
-    pub fn with_prefetches(self, sites: &[Site]) -> Self {
+    /// Prefetches each site that needs it, where that is first used. The cube is `width` blocks wide.
+    pub fn for_sites(self, sites: &[Site], width: usize) -> Self {
+        let mut pitch = 1;
         let (mut links, mut asked) = (Vec::with_capacity(self.links.len()), Vec::new());
         for link in self.links {
             for operand in link.operands {
-                if matches!(operand, Operand::Site(site) if sites[site as usize].ahead != 0)
-                    && !asked.contains(&operand)
-                {
+                let Operand::Site(site) = operand else { continue };
+                if sites[site as usize].down.is_some() {
+                    pitch = width;
+                }
+                if sites[site as usize].ahead != 0 && !asked.contains(&operand) {
                     links.push(Link { action: Action::Prefetch, operands: [operand; 2] });
                     asked.push(operand);
                 }
             }
             links.push(link);
         }
-        Self { links, ..self }
+        Self { links, pitch, ..self }
     }
 }
 

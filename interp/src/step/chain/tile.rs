@@ -32,27 +32,30 @@ fn run_at<S: Simd>(simd: S, chain: &Chain, sites: &[Site], blocks: Range<usize>,
     if chain.is_wide {
         let mut vectors = 2 * blocks.start..2 * blocks.end;
         if const { S::u32s::LEN == 16 } {
-            run_tiles::<S, f64x8<S>, 16>(simd, chain, sites, &mut vectors, m);
+            run_tiles::<S, f64x8<S>, 16>(simd, chain, sites, (0, &mut vectors), m);
         }
-        return run_tiles::<S, f64x8<S>, 2>(simd, chain, sites, &mut vectors, m);
+        return run_tiles::<S, f64x8<S>, 2>(simd, chain, sites, (0, &mut vectors), m);
     }
-    let mut vectors = blocks;
-    if const { S::u32s::LEN == 16 } {
-        run_tiles::<S, f32x16<S>, 16>(simd, chain, sites, &mut vectors, m);
+    let rows = if chain.pitch == 1 { blocks } else { blocks.start / chain.pitch..blocks.end / chain.pitch };
+    for column in 0..chain.pitch {
+        let mut vectors = rows.clone();
+        if const { S::u32s::LEN == 16 } {
+            run_tiles::<S, f32x16<S>, 16>(simd, chain, sites, (column, &mut vectors), m);
+        }
+        if const { S::u32s::LEN >= 8 } {
+            run_tiles::<S, f32x16<S>, 4>(simd, chain, sites, (column, &mut vectors), m);
+        }
+        run_tiles::<S, f32x16<S>, 1>(simd, chain, sites, (column, &mut vectors), m);
     }
-    if const { S::u32s::LEN >= 8 } {
-        run_tiles::<S, f32x16<S>, 4>(simd, chain, sites, &mut vectors, m);
-    }
-    run_tiles::<S, f32x16<S>, 1>(simd, chain, sites, &mut vectors, m);
 }
 
-/// Takes as many tiles of `N` as there are from the front of `vectors`.
+/// Takes as many tiles of `N` as there are from the front of a column's `vectors`.
 #[inline(always)]
 fn run_tiles<S: Simd, F: Vector<S>, const N: usize>(
     simd: S,
     chain: &Chain,
     sites: &[Site],
-    vectors: &mut Range<usize>,
+    (column, vectors): (usize, &mut Range<usize>),
     m: &mut Machine<'_>,
 ) {
     while vectors.start + N <= vectors.end {
@@ -61,7 +64,7 @@ fn run_tiles<S: Simd, F: Vector<S>, const N: usize>(
             #[inline(always)]
             move || {
                 let held = [F::splat(simd, bytemuck::Zeroable::zeroed()); N];
-                let mut tile = Tile { simd, first, sites, held };
+                let mut tile = Tile { simd, column, first, pitch: chain.pitch as isize, sites, held };
                 for link in &chain.links {
                     tile.apply(link, m);
                 }
@@ -73,8 +76,10 @@ fn run_tiles<S: Simd, F: Vector<S>, const N: usize>(
 
 struct Tile<'a, S: Simd, F, const N: usize> {
     simd: S,
-    /// Of its vectors, among all the cube's.
+    column: usize,
+    /// Of its vectors, among the column's.
     first: usize,
+    pitch: isize,
     sites: &'a [Site],
     held: [F; N],
 }
@@ -237,18 +242,19 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<'_, S, F, N> {
     /// The region of an operand, unless it is a register, and its rows there by vectors from this tile on.
     #[inline(always)]
     fn locate(&self, operand: Operand, m: &Machine<'_>) -> (Option<usize>, Rows) {
-        let by_vectors =
-            |rows: Rows| Rows { step: rows.step >> (BLOCK / F::LEN).ilog2(), ..rows }.from(self.first);
+        let own = |rows: Rows, down: Option<isize>| {
+            let rows = Rows { step: rows.step >> (BLOCK / F::LEN).ilog2(), ..rows }.from(self.column);
+            Rows { step: down.unwrap_or(rows.step * self.pitch), ..rows }.from(self.first)
+        };
         match operand {
             Operand::Register(reg) => {
                 let (address, step) = m.registers.place(reg);
-                (None, by_vectors(Rows { address, step, stride: 1 }))
+                (None, own(Rows { address, step, stride: 1 }, None))
             }
             Operand::Site(site) => {
-                let Site { region, rows, part, .. } = self.sites[site as usize];
-                let piece =
-                    |part| Rows { step: VECTOR as isize, ..by_vectors(rows) }.from(N * usize::from(part));
-                (Some(region), part.map_or_else(|| by_vectors(rows), piece))
+                let Site { region, rows, down, part, .. } = self.sites[site as usize];
+                let (rows, piece) = (own(rows, down), |part| N * usize::from(part));
+                (Some(region), part.map_or(rows, |part| Rows { step: VECTOR as isize, ..rows }.from(piece(part))))
             }
         }
     }
@@ -355,10 +361,12 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<'_, S, F, N> {
             #[inline(always)]
             |at, x| masks[at] = f(self.held[at], x) as u16,
         );
-        let address = self.locate(y, m).1.address;
-        let bytes = &mut m.registers.file_mut()[address..][..N * Self::MASK];
-        for (bytes, mask) in bytes.chunks_exact_mut(Self::MASK).zip(masks) {
-            bytes.copy_from_slice(&mask.to_le_bytes()[..Self::MASK]);
+        let (rows, file) = (self.locate(y, m).1, m.registers.file_mut());
+        if self.pitch == 1 && F::LEN == BLOCK {
+            return file[rows.address..][..size_of_val(&masks)].copy_from_slice(bytemuck::cast_slice(&masks));
+        }
+        for (at, mask) in masks.into_iter().enumerate() {
+            file[rows.from(at).address..][..Self::MASK].copy_from_slice(&mask.to_le_bytes()[..Self::MASK]);
         }
     }
 }
