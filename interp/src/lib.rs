@@ -20,7 +20,7 @@
 //! ```
 //!
 //! `lower` turns a kernel into a `program` of `step`s, each of which works on every unit of a cube. `engine`
-//! runs them, `scalar` holds what each op means, and `check` watches.
+//! runs them, or a `tape` of what an earlier cube did. `scalar` holds what each op means, and `check` watches.
 #![no_std]
 
 extern crate alloc;

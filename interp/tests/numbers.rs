@@ -3,8 +3,9 @@
 mod common;
 
 use common::{engines, map};
-use refcube_interp::{Options, SimdLevel};
+use refcube_interp::{Checks, Interpreter, Options, SimdLevel};
 use refcube_ir::ElemType::*;
+use refcube_ir::{Backend, Launch};
 
 #[test]
 fn traps() {
@@ -28,44 +29,49 @@ fn traps() {
     }
 }
 
-/// Every `step`th f32, against libm's f64 function rounded once.
-fn assert_like_libm(options: Options, step: usize) {
-    type Function = fn(f64) -> f64;
-    let functions: [(&str, Function); 7] = [
-        ("tanh", libm::tanh),
-        ("exp", libm::exp),
-        ("sqrt", libm::sqrt),
-        ("floor", libm::floor),
-        ("ceil", libm::ceil),
-        ("trunc", libm::trunc),
-        ("round_ties_even", libm::roundeven),
-    ];
-    let chunk = step << 20;
-    for start in (0..1u64 << 32).step_by(chunk) {
-        let inputs: Vec<u64> = (start..(start + chunk as u64).min(1 << 32)).step_by(step).collect();
-        for (name, function) in &functions[..if step == 1 { 2 } else { functions.len() }] {
-            for (&bits, found) in inputs.iter().zip(map(options, &format!("{name}(a)"), F32, F32, &[&inputs]))
-            {
-                let expected = function(f32::from_bits(bits as u32).into()) as f32;
-                assert_eq!(
-                    found as u32,
-                    if expected.is_nan() { u32::MAX >> 1 } else { expected.to_bits() },
-                    "{name} of {bits:#x}"
-                );
-            }
+/// A function's name, and libm's for f64.
+type Function = (&'static str, fn(f64) -> f64);
+
+const ESTIMATED: [Function; 5] =
+    [("tanh", libm::tanh), ("exp", libm::exp), ("ln", libm::log), ("sin", libm::sin), ("cos", libm::cos)];
+const EXACT: [Function; 5] = [
+    ("sqrt", libm::sqrt),
+    ("floor", libm::floor),
+    ("ceil", libm::ceil),
+    ("trunc", libm::trunc),
+    ("round_ties_even", libm::roundeven),
+];
+
+/// Every `step`th f32, against libm's function rounded once.
+fn assert_like_libm(engines: &[Options], (name, function): Function, step: usize) {
+    const CHUNK: usize = 1 << 16;
+    let text = format!("kernel k(x: &[f32], out: &mut [f32]) {{ out[ABSOLUTE_POS] = {name}(x[ABSOLUTE_POS]); }}");
+    let module = refcube_ir::parse(&text).unwrap();
+    let prepare = |&options: &Options| {
+        Interpreter::new(Options { checks: Checks::Bounds, ..options }).prepare(module.kernel("k").unwrap()).unwrap()
+    };
+    let (kernels, mut found): (Vec<_>, _) = (engines.iter().map(prepare).collect(), vec![0f32; CHUNK]);
+    for start in (0..=u32::MAX).step_by(CHUNK * step) {
+        let x: Vec<_> = (0..CHUNK).map(|at| f32::from_bits(start.wrapping_add((at * step) as u32))).collect();
+        let rounded = x.iter().map(|&x| function(x.into()) as f32);
+        let expected: Vec<_> = rounded.map(|y| if y.is_nan() { u32::MAX >> 1 } else { y.to_bits() }).collect();
+        for kernel in &kernels {
+            let launch = Launch::new([CHUNK as u32 / 256, 1, 1], [256, 1, 1]).input("x", &x).output("out", &mut found);
+            assert_eq!(kernel.launch(launch).unwrap().findings, []);
+            let wrong = (0..CHUNK).find(|&at| found[at].to_bits() != expected[at]);
+            assert_eq!(wrong.map(|at| (x[at], found[at], f32::from_bits(expected[at]))), None, "{name}");
         }
     }
 }
 
 #[test]
 fn hand_vectorised_functions_equal_libm() {
-    engines().into_iter().for_each(|options| assert_like_libm(options, 8191));
+    ESTIMATED.into_iter().chain(EXACT).for_each(|function| assert_like_libm(&engines(), function, 8191));
 }
 
 #[test]
 #[ignore = "takes minutes, even with --release"]
-fn tanh_and_exp_equal_libm_on_every_f32() {
-    SimdLevel::available()
-        .into_iter()
-        .for_each(|simd| assert_like_libm(Options { simd, ..Options::default() }, 1));
+fn estimates_equal_libm_on_every_f32() {
+    let levels: Vec<_> = SimdLevel::available().into_iter().map(|simd| Options { simd, ..Options::default() }).collect();
+    ESTIMATED.into_iter().for_each(|function| assert_like_libm(&levels, function, 1));
 }

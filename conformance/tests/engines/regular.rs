@@ -7,7 +7,7 @@ use fastrand::Rng;
 use refcube_ir::Document;
 
 /// Cubes, and units in each.
-const GRIDS: [([u32; 2], [u32; 2]); 13] = [
+const GRIDS: [([u32; 2], [u32; 2]); 15] = [
     ([2, 1], [256, 1]),
     ([9, 1], [256, 1]),
     ([3, 1], [1024, 1]),
@@ -18,10 +18,16 @@ const GRIDS: [([u32; 2], [u32; 2]); 13] = [
     ([3, 1], [344, 1]),
     ([7, 2], [24, 1]),
     ([5, 4], [8, 8]),
+    ([9, 2], [4, 3]),
+    ([7, 2], [16, 3]),
     ([6, 3], [64, 1]),
     ([40, 1], [32, 1]),
     ([300, 2], [1, 1]),
 ];
+
+/// The first four are the same in every unit of a cube.
+const RANGES: [&str; 7] =
+    ["0..rounds", "0..2", "0..3", "0..CUBE_POS_X % 3", "0..i % 3", "u..70 step 32", "u..0xfffffff8 step 0xfffffff0"];
 
 struct Writer {
     rng: Rng,
@@ -182,9 +188,9 @@ impl Writer {
             self.is_whole = false;
             format!("if {}", self.condition())
         } else {
-            let end = self.pick(&["rounds", "2", "3", "i % 3", "CUBE_POS_X % 3"]);
-            (self.is_whole, self.has_counter) = (self.is_whole && end != "i % 3", true);
-            format!("for k in 0..{end}")
+            let at = self.rng.usize(..RANGES.len());
+            (self.is_whole, self.has_counter) = (self.is_whole && at < 4, true);
+            format!("for k in {}", RANGES[at])
         };
         _ = writeln!(self.text, "{head} {{");
         self.block(depth - 1);

@@ -8,7 +8,7 @@ use refcube_ir::{ElemType, Op};
 
 use super::rows::{read, write};
 use super::{Step, step, wide};
-use crate::SimdLevel;
+use crate::{SimdLevel, features};
 use crate::engine::{ACTIVE, Class, Machine, Reg, Shape, ones};
 use crate::scalar::transcendental::transcendental;
 use crate::scalar::vectorized::{Blocks, Reciprocal, select};
@@ -41,9 +41,7 @@ pub fn compute(func: Func, args: &[Reg], out: Reg, class: Class, level: Option<S
         ty if ty != ElemType::Bool && func.op == Op::Select => Some(with_bits!(ty.size(), T => wide!(level, |simd, m| {
             operands.map(m, #[inline(always)] |condition, a: [T; BLOCK], b| select(simd, condition, a, b));
         }))),
-        ElemType::F32 if func.op == Op::Exp && !operands.is_once => Some(estimated::<true>(operands, level)),
-        ElemType::F32 if func.op == Op::Tanh && !operands.is_once => Some(estimated::<false>(operands, level)),
-        ElemType::F32 => exact::<f32>(func.op, operands, level),
+        ElemType::F32 => exact::<f32>(func.op, operands, level).or_else(|| estimated(func.op, operands, level)),
         ElemType::F64 => exact::<f64>(func.op, operands, level),
         _ => None,
     });
@@ -165,7 +163,21 @@ fn on_masks(
     })
 }
 
-fn estimated<const IS_EXP: bool>(Operands { args, out, .. }: Operands, level: SimdLevel) -> Box<dyn Step> {
+fn estimated(op: Op, operands: Operands, level: SimdLevel) -> Option<Box<dyn Step>> {
+    let build = match op {
+        _ if operands.is_once || !features::TRANSCENDENTALS => return None,
+        Op::Exp => in_pairs::<{ Op::Exp as usize }>,
+        Op::Tanh => in_pairs::<{ Op::Tanh as usize }>,
+        Op::Ln => in_pairs::<{ Op::Ln as usize }>,
+        Op::Sin => in_pairs::<{ Op::Sin as usize }>,
+        Op::Cos => in_pairs::<{ Op::Cos as usize }>,
+        _ => return None,
+    };
+    Some(build(operands, level))
+}
+
+/// `OP` is a position in the op table.
+fn in_pairs<const OP: usize>(Operands { args, out, .. }: Operands, level: SimdLevel) -> Box<dyn Step> {
     wide!(level, |simd, m| {
         let (blocks, [from, to]) =
             (m.active.blocks.clone(), [args[0], out].map(|reg| m.registers.place(reg)));
@@ -173,7 +185,7 @@ fn estimated<const IS_EXP: bool>(Operands { args, out, .. }: Operands, level: Si
         for first in blocks.clone().step_by(2) {
             let second = (first + 1).min(blocks.end - 1);
             let x = [read(file, at(from, first)), read(file, at(from, second))];
-            let [a, b] = transcendental(simd, if IS_EXP { Op::Exp } else { Op::Tanh }, x);
+            let [a, b] = transcendental(simd, const { Op::ALL[OP] }, x);
             write(file, at(to, first), a);
             write(file, at(to, second), b);
         }
@@ -193,7 +205,6 @@ fn exact<T: Blocks>(op: Op, operands: Operands, level: SimdLevel) -> Option<Box<
     Some(build(operands, level))
 }
 
-/// `OP` is a position in the op table.
 fn by_hand<T: Blocks, const OP: usize>(operands: Operands, level: SimdLevel) -> Box<dyn Step> {
     wide!(level, |simd, m| operands.map(
         m,

@@ -96,8 +96,15 @@ pub fn load<S: Simd, T: Pod>(
     active: &Active,
     geometry: &Geometry,
 ) {
-    if load_blocks(simd, lanes, bytes, route, active, geometry).is_none() {
-        load_ragged(lanes, bytes, &route.grid, &active.span, geometry);
+    if load_blocks(simd, lanes, bytes, route, active, geometry).is_some() {
+        return;
+    }
+    let (grid, span) = (&route.grid, &active.span);
+    // With a literal width, a short row is an instruction or two, and not a call.
+    match (grid.linear, geometry.dims[0]) {
+        (None, 4) => load_rows(lanes, bytes, grid, span, geometry, Some(4)),
+        (None, 8) => load_rows(lanes, bytes, grid, span, geometry, Some(8)),
+        _ => load_rows(lanes, bytes, grid, span, geometry, None),
     }
 }
 
@@ -167,10 +174,17 @@ fn load_columns<S: Simd>(
     Some(())
 }
 
-#[inline(never)]
-fn load_ragged<T: Pod>(lanes: &mut [T], bytes: &[u8], grid: &Grid, span: &Range<usize>, geometry: &Geometry) {
+#[inline(always)]
+fn load_rows<T: Pod>(
+    lanes: &mut [T],
+    bytes: &[u8],
+    grid: &Grid,
+    span: &Range<usize>,
+    geometry: &Geometry,
+    width: Option<usize>,
+) {
     let stride = grid.row_stride();
-    grid.for_each_row(span, geometry, |row, address| match &mut lanes[row] {
+    grid.for_each_row(span, geometry, #[inline(always)] |row, address| match &mut lanes[row.start..][..width.unwrap_or(row.len())] {
         row if stride == 0 => row.fill(read(bytes, address)),
         row if stride == size_of::<T>() as isize => {
             let row = bytemuck::cast_slice_mut::<T, u8>(row);

@@ -75,6 +75,16 @@ impl Expander<'_> {
         let starts: Vals =
             counter.iter().map(|(_, [start, ..])| *start).chain(firsts.iter().copied()).collect();
         self.assign(&state, &starts, self.open.always);
+        // Below the end, adding 1 cannot wrap, nor can lowering's own steps. Any other unsigned counter wraps to less
+        // than its step, and a flag for that leaves it affine.
+        let may_wrap = |[.., step]: &[Val; 3]| cost > 0 && self.graph.values[*step as usize].constant != Some(1);
+        let may_wrap = counter.as_ref().is_some_and(|(_, bounds)| may_wrap(bounds));
+        let is_flagged = may_wrap && counter.is_some_and(|(elem, _)| elem.is_unsigned_int());
+        let unwrapped = self.cells(&[Bool][..is_flagged.into()]);
+        for &flag in &unwrapped {
+            let always = self.constant(Bool, 1);
+            self.assign(&[flag], &[always], self.open.always);
+        }
         let continue_control = self.derive(Bool, Shape::Uniform, &[]);
         let round = Round {
             carried: state[counter.iter().len()..].into(),
@@ -93,7 +103,7 @@ impl Expander<'_> {
             depth,
             preheader,
             last_block: 0,
-            carried: state.clone(),
+            carried: state.iter().chain(&unwrapped).copied().collect(),
             results: round.results.clone(),
         });
         self.end_block(Exit::Jump(head));
@@ -103,7 +113,8 @@ impl Expander<'_> {
 
         self.scope(head, |this| {
             if let Some((elem, [_, end, _])) = counter {
-                let is_inside = this.apply(Op::Lt, elem, &[state[0], end]);
+                let is_below = this.apply(Op::Lt, elem, &[state[0], end]);
+                let is_inside = unwrapped.first().map_or(is_below, |&flag| this.total(Op::And, Bool, &[flag, is_below]));
                 this.leave_unless(is_inside, &round.carried);
             }
             let mark = this.open.scoped.len();
@@ -121,13 +132,12 @@ impl Expander<'_> {
             }
             this.location = location;
             if let Some((elem, [.., step])) = counter {
-                // Below the end, adding 1 cannot wrap.
-                let op = if this.graph.values[step as usize].constant == Some(1) {
-                    Op::Add
-                } else {
-                    Op::SaturatingAdd
-                };
+                let op = if may_wrap && !is_flagged { Op::SaturatingAdd } else { Op::Add };
                 let next = this.total(op, elem, &[state[0], step]);
+                for &flag in &unwrapped {
+                    let is_past_step = this.apply(Op::Le, elem, &[step, next]);
+                    this.assign(&[flag], &[is_past_step], this.open.always);
+                }
                 this.assign(&state[..1], &[next], this.open.always);
             }
             let stuck = this.stuck(before, round.leave_control, &mut state, this.open.labels[head]);
