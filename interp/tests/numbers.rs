@@ -45,18 +45,23 @@ const EXACT: [Function; 5] = [
 /// Every `step`th f32, against libm's function rounded once.
 fn assert_like_libm(engines: &[Options], (name, function): Function, step: usize) {
     const CHUNK: usize = 1 << 16;
-    let text = format!("kernel k(x: &[f32], out: &mut [f32]) {{ out[ABSOLUTE_POS] = {name}(x[ABSOLUTE_POS]); }}");
+    let text =
+        format!("kernel k(x: &[f32], out: &mut [f32]) {{ out[ABSOLUTE_POS] = {name}(x[ABSOLUTE_POS]); }}");
     let module = refcube_ir::parse(&text).unwrap();
     let prepare = |&options: &Options| {
-        Interpreter::new(Options { checks: Checks::Bounds, ..options }).prepare(module.kernel("k").unwrap()).unwrap()
+        Interpreter::new(Options { checks: Checks::Bounds, ..options })
+            .prepare(module.kernel("k").unwrap())
+            .unwrap()
     };
     let (kernels, mut found): (Vec<_>, _) = (engines.iter().map(prepare).collect(), vec![0f32; CHUNK]);
     for start in (0..=u32::MAX).step_by(CHUNK * step) {
         let x: Vec<_> = (0..CHUNK).map(|at| f32::from_bits(start.wrapping_add((at * step) as u32))).collect();
         let rounded = x.iter().map(|&x| function(x.into()) as f32);
-        let expected: Vec<_> = rounded.map(|y| if y.is_nan() { u32::MAX >> 1 } else { y.to_bits() }).collect();
+        let expected: Vec<_> =
+            rounded.map(|y| if y.is_nan() { u32::MAX >> 1 } else { y.to_bits() }).collect();
         for kernel in &kernels {
-            let launch = Launch::new([CHUNK as u32 / 256, 1, 1], [256, 1, 1]).input("x", &x).output("out", &mut found);
+            let launch =
+                Launch::new([CHUNK as u32 / 256, 1, 1], [256, 1, 1]).input("x", &x).output("out", &mut found);
             assert_eq!(kernel.launch(launch).unwrap().findings, []);
             let wrong = (0..CHUNK).find(|&at| found[at].to_bits() != expected[at]);
             assert_eq!(wrong.map(|at| (x[at], found[at], f32::from_bits(expected[at]))), None, "{name}");
@@ -72,6 +77,7 @@ fn hand_vectorised_functions_equal_libm() {
 #[test]
 #[ignore = "takes minutes, even with --release"]
 fn estimates_equal_libm_on_every_f32() {
-    let levels: Vec<_> = SimdLevel::available().into_iter().map(|simd| Options { simd, ..Options::default() }).collect();
+    let levels: Vec<_> =
+        SimdLevel::available().into_iter().map(|simd| Options { simd, ..Options::default() }).collect();
     ESTIMATED.into_iter().for_each(|function| assert_like_libm(&levels, function, 1));
 }

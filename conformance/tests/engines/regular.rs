@@ -26,8 +26,15 @@ const GRIDS: [([u32; 2], [u32; 2]); 15] = [
 ];
 
 /// The first four are the same in every unit of a cube.
-const RANGES: [&str; 7] =
-    ["0..rounds", "0..2", "0..3", "0..CUBE_POS_X % 3", "0..i % 3", "u..70 step 32", "u..0xfffffff8 step 0xfffffff0"];
+const RANGES: [&str; 7] = [
+    "0..rounds",
+    "0..2",
+    "0..3",
+    "0..CUBE_POS_X % 3",
+    "0..i % 3",
+    "u..70 step 32",
+    "u..0xfffffff8 step 0xfffffff0",
+];
 
 struct Writer {
     rng: Rng,

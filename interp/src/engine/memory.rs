@@ -11,6 +11,8 @@ use crate::check::Unwritten;
 use crate::program::{Array, Program, Space};
 use crate::room::{block, total};
 
+/// A plain tag is quicker to test than one in a niche.
+#[repr(u8)]
 enum Storage<'a> {
     Lent(Bytes<'a>),
     Owned(Tensor),

@@ -23,7 +23,24 @@ type Halves<S> = [f64x8<S>; 4];
 /// `[$body; 4]`, with `$at` as each position. A closure might not be inlined, and so not compiled for its SIMD level.
 macro_rules! each {
     (|$at:ident| $body:expr) => {
-        [{ let $at = 0; $body }, { let $at = 1; $body }, { let $at = 2; $body }, { let $at = 3; $body }]
+        [
+            {
+                let $at = 0;
+                $body
+            },
+            {
+                let $at = 1;
+                $body
+            },
+            {
+                let $at = 2;
+                $body
+            },
+            {
+                let $at = 3;
+                $body
+            },
+        ]
     };
 }
 
@@ -31,7 +48,8 @@ macro_rules! each {
 #[inline(always)]
 pub fn transcendental<S: Simd>(simd: S, op: Op, x: [[f32; BLOCK]; 2]) -> [[f32; BLOCK]; 2] {
     let given = [f32x16::load_array(simd, x[0]), f32x16::load_array(simd, x[1])];
-    let ((a, b), (c, d)) = (within_reach(simd, op, given[0]).widen(), within_reach(simd, op, given[1]).widen());
+    let ((a, b), (c, d)) =
+        (within_reach(simd, op, given[0]).widen(), within_reach(simd, op, given[1]).widen());
     // With each, a bound on its distance from libm's result, in its own last places.
     let (estimates, error): (_, u64) = match op {
         Op::Exp => (exp(simd, [a, b, c, d]), 1 << 14),
@@ -103,7 +121,10 @@ fn polynomial<S: Simd, const N: usize>(simd: S, terms: [f64; N], x: Halves<S>) -
 fn reduce<S: Simd>(x: Halves<S>, unit: f64) -> (Halves<S>, Halves<S>) {
     const BIASED: f64 = ROUNDER + 1023.0;
     let rounded = each!(|at| x[at].mul_add(1.0 / unit, BIASED));
-    (each!(|at| f64x8::from_bits(rounded[at].to_bits() << 52)), each!(|at| (rounded[at] - BIASED).mul_add(-unit, x[at])))
+    (
+        each!(|at| f64x8::from_bits(rounded[at].to_bits() << 52)),
+        each!(|at| (rounded[at] - BIASED).mul_add(-unit, x[at])),
+    )
 }
 
 #[inline(always)]
@@ -154,7 +175,8 @@ fn ln<S: Simd>(simd: S, x: Halves<S>) -> Halves<S> {
 #[inline(always)]
 fn sin<S: Simd>(simd: S, x: Halves<S>, is_cos: bool) -> Halves<S> {
     /// The first has 33 bits, so its products are exact.
-    const PI: [f64; 2] = [(core::f64::consts::PI * 2147483648.0) as u64 as f64 / 2147483648.0, 1.2154201013012384e-10];
+    const PI: [f64; 2] =
+        [(core::f64::consts::PI * 2147483648.0) as u64 as f64 / 2147483648.0, 1.2154201013012384e-10];
     const TERMS: [f64; 9] = {
         let (mut terms, mut at) = ([1.0; 9], 1);
         while at < 9 {

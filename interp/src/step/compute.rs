@@ -8,11 +8,11 @@ use refcube_ir::{ElemType, Op};
 
 use super::rows::{read, write};
 use super::{Step, step, wide};
-use crate::{SimdLevel, features};
 use crate::engine::{ACTIVE, Class, Machine, Reg, Shape, ones};
 use crate::scalar::transcendental::transcendental;
 use crate::scalar::vectorized::{Blocks, Reciprocal, select};
 use crate::scalar::{BLOCK, Func, Lane, Scalar, Visitor, with_bits};
+use crate::{SimdLevel, features};
 
 #[derive(Clone, Copy)]
 struct Operands {

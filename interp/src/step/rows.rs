@@ -184,17 +184,22 @@ fn load_rows<T: Pod>(
     width: Option<usize>,
 ) {
     let stride = grid.row_stride();
-    grid.for_each_row(span, geometry, #[inline(always)] |row, address| match &mut lanes[row.start..][..width.unwrap_or(row.len())] {
-        row if stride == 0 => row.fill(read(bytes, address)),
-        row if stride == size_of::<T>() as isize => {
-            let row = bytemuck::cast_slice_mut::<T, u8>(row);
-            row.copy_from_slice(&bytes[address..][..row.len()]);
-        }
-        row => {
-            let source = Strided::new(bytes, address, stride, row.len()).expect("the row is in bounds");
-            row.iter_mut().enumerate().for_each(|(at, lane)| *lane = source.get(at));
-        }
-    });
+    grid.for_each_row(
+        span,
+        geometry,
+        #[inline(always)]
+        |row, address| match &mut lanes[row.start..][..width.unwrap_or(row.len())] {
+            row if stride == 0 => row.fill(read(bytes, address)),
+            row if stride == size_of::<T>() as isize => {
+                let row = bytemuck::cast_slice_mut::<T, u8>(row);
+                row.copy_from_slice(&bytes[address..][..row.len()]);
+            }
+            row => {
+                let source = Strided::new(bytes, address, stride, row.len()).expect("the row is in bounds");
+                row.iter_mut().enumerate().for_each(|(at, lane)| *lane = source.get(at));
+            }
+        },
+    );
 }
 
 /// Stores the active lanes. `wrap` masks a lane's position in `lanes`: 0 for a uniform register.

@@ -37,7 +37,8 @@ impl Recorder {
         let (is_write, route) = (access.kind.is_write(), m.routes[target.id]);
         let registers = if is_write { &flow.args[target.registers().count()..] } else { &flow.outs };
         let mut placed = Placed { target, route, slopes, is_write, registers };
-        let site = self.site_for_chain(&placed, m).filter(|_| self.confine(&placed, m.active.block_lanes(), m));
+        let site =
+            self.site_for_chain(&placed, m).filter(|_| self.confine(&placed, m.active.block_lanes(), m));
         if site.is_none() && !self.confine(&placed, m.active.span.clone(), m) {
             return false;
         }
@@ -79,7 +80,8 @@ impl Recorder {
             return saved.clone();
         }
         let rows = Rows { address: route.grid.base as usize, step: 0, stride: 0 };
-        let site = self.add_site(placed, Site { region: route.view.region, rows, down: None, ahead: 0, part: None });
+        let site =
+            self.add_site(placed, Site { region: route.view.region, rows, down: None, ahead: 0, part: None });
         (route.is_settled, self.bytes) = (true, self.bytes + size_of::<Route>());
         let (args, outs) = if placed.is_write { (registers, &[][..]) } else { (&[][..], registers) };
         self.keep(Entry::Settled(step, placed.target.id, route, site), None, args, outs, m);
@@ -136,7 +138,8 @@ impl Recorder {
     /// Where the items lie, if a chain can read or write them there.
     fn site_for_chain(&mut self, placed: &Placed<'_>, m: &Machine<'_>) -> Option<Site> {
         let (access, Route { view, grid, .. }) = (&m.program.tables.accesses[placed.target.id], placed.route);
-        let (region, lanes, [width, ..]) = (&m.memory.regions[view.region], m.active.block_lanes(), m.geometry.dims);
+        let (region, lanes, [width, ..]) =
+            (&m.memory.regions[view.region], m.active.block_lanes(), m.geometry.dims);
         let (rows, down) = match Rows::of(&grid, &m.geometry) {
             Some(rows) => (rows, None),
             None => {
@@ -159,7 +162,9 @@ impl Recorder {
         };
         let is_in_place = match placed.is_write {
             true => {
-                rows.stride == item && grid.is_injective(item as usize, &m.geometry) && region.stored.is_none()
+                rows.stride == item
+                    && grid.is_injective(item as usize, &m.geometry)
+                    && region.stored.is_none()
             }
             false => {
                 (rows.stride == item || rows.stride == 0)
@@ -168,7 +173,13 @@ impl Recorder {
         };
         let (lowest, highest) = grid.extremes(&lanes, &m.geometry);
         let is_there = lowest >= 0 && highest + item <= region.bytes().len() as isize;
-        (has_form && is_in_place && is_there).then_some(Site { region: view.region, rows, down, ahead: 0, part: None })
+        (has_form && is_in_place && is_there).then_some(Site {
+            region: view.region,
+            rows,
+            down,
+            ahead: 0,
+            part: None,
+        })
     }
 
     /// Keeps the items of `lanes` in bounds in every cube that plays the tape. False if they are not in this one.

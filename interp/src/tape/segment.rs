@@ -32,7 +32,8 @@ impl Touched {
         let is_apart = self.bytes.end <= other.bytes.start || other.bytes.end <= self.bytes.start;
         (self.is_write || other.is_write)
             && self.site.region == other.site.region
-            && !(self.motion == other.motion && (is_apart || (self.site.rows, self.site.down) == (other.site.rows, other.site.down)))
+            && !(self.motion == other.motion
+                && (is_apart || (self.site.rows, self.site.down) == (other.site.rows, other.site.down)))
     }
 
     /// Whether asking for one's cache lines gets the other's too, soon enough.

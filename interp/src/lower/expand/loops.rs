@@ -77,7 +77,8 @@ impl Expander<'_> {
         self.assign(&state, &starts, self.open.always);
         // Below the end, adding 1 cannot wrap, nor can lowering's own steps. Any other unsigned counter wraps to less
         // than its step, and a flag for that leaves it affine.
-        let may_wrap = |[.., step]: &[Val; 3]| cost > 0 && self.graph.values[*step as usize].constant != Some(1);
+        let may_wrap =
+            |[.., step]: &[Val; 3]| cost > 0 && self.graph.values[*step as usize].constant != Some(1);
         let may_wrap = counter.as_ref().is_some_and(|(_, bounds)| may_wrap(bounds));
         let is_flagged = may_wrap && counter.is_some_and(|(elem, _)| elem.is_unsigned_int());
         let unwrapped = self.cells(&[Bool][..is_flagged.into()]);
@@ -114,7 +115,8 @@ impl Expander<'_> {
         self.scope(head, |this| {
             if let Some((elem, [_, end, _])) = counter {
                 let is_below = this.apply(Op::Lt, elem, &[state[0], end]);
-                let is_inside = unwrapped.first().map_or(is_below, |&flag| this.total(Op::And, Bool, &[flag, is_below]));
+                let is_inside =
+                    unwrapped.first().map_or(is_below, |&flag| this.total(Op::And, Bool, &[flag, is_below]));
                 this.leave_unless(is_inside, &round.carried);
             }
             let mark = this.open.scoped.len();

@@ -150,7 +150,11 @@ impl Linker {
         fused.drain(..).for_each(|op| self.add(op));
         self.fused = fused;
         self.count_reads();
-        Chain { links: self.links(), is_wide: self.nodes.last().is_some_and(|last| last.op.is_wide), pitch: 1 }
+        Chain {
+            links: self.links(),
+            is_wide: self.nodes.last().is_some_and(|last| last.op.is_wide),
+            pitch: 1,
+        }
     }
 
     fn writer(&self, operand: Operand) -> Option<u32> {

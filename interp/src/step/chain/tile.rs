@@ -254,7 +254,10 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<'_, S, F, N> {
             Operand::Site(site) => {
                 let Site { region, rows, down, part, .. } = self.sites[site as usize];
                 let (rows, piece) = (own(rows, down), |part| N * usize::from(part));
-                (Some(region), part.map_or(rows, |part| Rows { step: VECTOR as isize, ..rows }.from(piece(part))))
+                (
+                    Some(region),
+                    part.map_or(rows, |part| Rows { step: VECTOR as isize, ..rows }.from(piece(part))),
+                )
             }
         }
     }
