@@ -16,6 +16,8 @@ pub(super) struct Arrays {
     pub has_unchecked: Vec<bool>,
     /// By region: whether nothing writes it.
     pub is_constant: Vec<bool>,
+    /// Whether all memory fits in a last-level cache. Prefetching long rows then only gets in the way.
+    pub are_cached: bool,
     /// By access.
     pub last_runs: Vec<Option<Run>>,
 }
@@ -41,8 +43,10 @@ impl Arrays {
             is_constant[view.region] &= !is_own && !matches!(array.space, Space::Fragment);
             *is_checked |= !is_own || has_other_order;
         }
+        let are_cached =
+            m.memory.regions.iter().map(|region| region.bytes().len()).sum::<usize>() <= 16 << 20;
         let last_runs = tables.accesses.iter().map(|_| None).collect();
-        Self { has_unchecked: vec![false; is_checked.len()], is_checked, is_constant, last_runs }
+        Self { has_unchecked: vec![false; is_checked.len()], is_checked, is_constant, are_cached, last_runs }
     }
 
     /// Some access to `array` is checked, and so needs the shadow state of all.

@@ -3,18 +3,21 @@
 use alloc::boxed::Box;
 use core::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::arrays::Run;
 use super::motion::{STEADY, Slopes};
 use super::parts::{Content, Parts};
 use super::record::Recorder;
 use super::registers::Home;
 use super::segment::Touched;
-use super::{Entry, Moving, Unchecked};
+use super::sites::site_of;
+use super::{Entry, Unchecked};
 use crate::engine::{ACTIVE, Machine, Reg, Regs};
 use crate::program::AccessKind;
 use crate::scalar::BLOCK;
-use crate::step::chain::{Action, ChainOp, Operand, Site};
-use crate::step::{LOOKAHEAD, Route, Rows, Target};
+use crate::step::chain::{Action, ChainOp, Operand, Site, VECTOR};
+use crate::step::{LOOKAHEAD, Route, Target};
 
 /// Where each cube goes on from the last, prefetches further ahead than this only get in the way.
 const STREAM_AHEAD: isize = 3 << 10;
@@ -61,6 +64,9 @@ impl Recorder {
             placed.route.ahead =
                 if is_stream { STREAM_AHEAD * advance.signum() } else { advance.wrapping_mul(LOOKAHEAD) };
         }
+        if self.arrays.are_cached && route.grid.linear.is_some() {
+            placed.route.ahead = 0;
+        }
         let saved = match site {
             Some(site) => {
                 self.in_chain(&placed, site, dying, m);
@@ -79,30 +85,47 @@ impl Recorder {
             registers.iter().zip(saved).for_each(|(&out, &copy)| self.set(out, None, Home::Copy(copy)));
             return saved.clone();
         }
-        let rows = Rows { address: route.grid.base as usize, step: 0, stride: 0 };
-        let site =
-            self.add_site(placed, Site { region: route.view.region, rows, down: None, ahead: 0, part: None });
+        let site = self.add_site(placed, Site { address: route.grid.base as usize, ..Site::default() }, 0);
         (route.is_settled, self.bytes) = (true, self.bytes + size_of::<Route>());
         let (args, outs) = if placed.is_write { (registers, &[][..]) } else { (&[][..], registers) };
         self.keep(Entry::Settled(step, placed.target.id, route, site), None, args, outs, m);
         outs.iter().filter(|_| same.is_some()).map(|&out| self.save(out, m)).collect()
     }
 
-    fn in_chain(&mut self, placed: &Placed<'_>, mut site: Site, dying: &Regs, m: &mut Machine<'_>) {
+    fn in_chain(
+        &mut self,
+        placed: &Placed<'_>,
+        (site, has_columns): (Site, bool),
+        dying: &Regs,
+        m: &mut Machine<'_>,
+    ) {
         let Placed { route: Route { view, grid, ahead, .. }, is_write, registers, .. } = *placed;
         let access = &m.program.tables.accesses[placed.target.id];
         let (lowest, highest) = grid.extremes(&m.active.block_lanes(), &m.geometry);
-        let is_wide = access.elem.size() == 8;
-        let (motion, bytes) =
-            (self.tape.motions.of(placed.slopes), lowest..highest + access.item_size() as isize);
-        let has_asked = self.touch(is_wide, Touched { site, motion, bytes, is_write }, m);
-        if !has_asked && view.is_far && site.down.unwrap_or(site.rows.step) != 0 {
-            site.ahead = ahead;
+        let (is_wide, is_vector) = (access.elem.size() == 8, registers.len() > 1);
+        let within = if is_vector { VECTOR as i32 } else { site.within };
+        let site = Site { region: view.region as u32, within, ..site };
+        let mut touched = Touched {
+            site,
+            motion: self.tape.motions.of(placed.slopes),
+            bytes: lowest..highest + access.item_size() as isize,
+            is_write,
+            columns: has_columns.then_some(m.geometry.dims[0] / BLOCK),
+            numbers: SmallVec::new(),
+        };
+        let is_far = !self.touch(is_wide, &mut touched, m) && view.is_far && site.down != 0 && ahead != 0;
+        for piece in touched.numbers.len() as u8..registers.len() as u8 {
+            let number = self.add_site(placed, Site { piece, ..site }, 0);
+            let last = if is_far { self.add_site(placed, Site { piece, ..site }, ahead) } else { number };
+            self.segment.far.extend(number..last);
+            self.segment.even.extend((number..=last).filter(|_| grid.linear.is_some()));
+            touched.numbers.push(number);
         }
-        let identity = self.parts.fresh().identity;
-        for (&reg, part) in registers.iter().zip(0..) {
-            let part = (registers.len() > 1).then_some(part);
-            let number = self.add_site(placed, Site { part, ..site });
+        let (identity, numbers) = (self.parts.fresh().identity, touched.numbers.clone());
+        self.segment.touched.push(touched);
+        self.parts.is_used |= is_vector;
+        for ((&reg, number), piece) in registers.iter().zip(numbers).zip(0..) {
+            let part = is_vector.then_some(piece);
             if !is_write {
                 self.leave_at(reg, number);
                 self.value(reg).content = Content { identity, part };
@@ -135,51 +158,32 @@ impl Recorder {
         (is_unchecked && is_plain && target.find_grid(m)).then_some(slopes)
     }
 
-    /// Where the items lie, if a chain can read or write them there.
-    fn site_for_chain(&mut self, placed: &Placed<'_>, m: &Machine<'_>) -> Option<Site> {
+    /// Where the items lie, as [`site_of`] says, if a chain can read or write them there.
+    fn site_for_chain(&mut self, placed: &Placed<'_>, m: &Machine<'_>) -> Option<(Site, bool)> {
         let (access, Route { view, grid, .. }) = (&m.program.tables.accesses[placed.target.id], placed.route);
-        let (region, lanes, [width, ..]) =
-            (&m.memory.regions[view.region], m.active.block_lanes(), m.geometry.dims);
-        let (rows, down) = match Rows::of(&grid, &m.geometry) {
-            Some(rows) => (rows, None),
-            None => {
-                let is_flat = m.geometry.lane_steps[2] == m.geometry.lanes && width.is_multiple_of(BLOCK);
-                let has_whole_rows = lanes.start.is_multiple_of(width) && lanes.end.is_multiple_of(width);
-                let [stride, down, ..] = grid.strides;
-                let rows = Rows { address: grid.base as usize, step: BLOCK as isize * stride, stride };
-                (is_flat && has_whole_rows).then_some((rows, Some(down)))?
-            }
-        };
-        let (size, item) = (access.elem.size(), access.item_size() as isize);
-        let has_form = if access.width == 1 {
-            // The two halves of a block of 64-bit values are half a step apart.
-            size == 4 || (size == 8 && grid.linear.is_some())
-        } else {
-            let parts = placed.registers.iter().map(|&reg| self.value(reg).content);
-            (!placed.is_write || Parts::are_one(parts))
+        let (region, lanes) = (&m.memory.regions[view.region], m.active.block_lanes());
+        let (size, item, stride) = (access.elem.size(), access.item_size() as isize, grid.row_stride());
+        let (site, has_columns) = site_of(&grid, VECTOR / size, &m.geometry).filter(|_| size >= 4)?;
+        let parts = placed.registers.iter().map(|&reg| self.value(reg).content);
+        let has_form = access.width == 1
+            || ((!placed.is_write || Parts::are_one(parts))
                 && (self.parts.is_allowed && m.active.mask == m.everyone && m.active.has_whole_blocks())
-                && (size, grid.linear, view.spread) == (4, Some(item), 1)
-        };
+                && (size, grid.linear, view.spread) == (4, Some(item), 1));
         let is_in_place = match placed.is_write {
             true => {
-                rows.stride == item
-                    && grid.is_injective(item as usize, &m.geometry)
-                    && region.stored.is_none()
+                stride == item && grid.is_injective(item as usize, &m.geometry) && region.stored.is_none()
             }
             false => {
-                (rows.stride == item || rows.stride == 0)
+                (stride == item || stride == 0)
                     && placed.registers.iter().all(|&reg| m.registers.is_varying(reg))
             }
         };
+        let has_whole_rows =
+            || [lanes.start, lanes.end].iter().all(|end| end.is_multiple_of(m.geometry.dims[0]));
         let (lowest, highest) = grid.extremes(&lanes, &m.geometry);
         let is_there = lowest >= 0 && highest + item <= region.bytes().len() as isize;
-        (has_form && is_in_place && is_there).then_some(Site {
-            region: view.region,
-            rows,
-            down,
-            ahead: 0,
-            part: None,
-        })
+        (has_form && is_in_place && is_there && (!has_columns || has_whole_rows()))
+            .then_some((site, has_columns))
     }
 
     /// Keeps the items of `lanes` in bounds in every cube that plays the tape. False if they are not in this one.
@@ -201,13 +205,9 @@ impl Recorder {
         true
     }
 
-    fn add_site(&mut self, &Placed { slopes, route, .. }: &Placed<'_>, site: Site) -> u32 {
-        let (number, motion) = (self.tape.sites.len(), self.tape.motions.of(slopes));
-        if slopes != STEADY {
-            self.tape.moving.push(Moving { site: number, rows: site.rows, motion, item: route.item });
-        }
-        self.tape.sites.push(site);
-        self.bytes += size_of::<Site>();
-        number as u32
+    fn add_site(&mut self, &Placed { slopes, route, .. }: &Placed<'_>, site: Site, ahead: isize) -> u32 {
+        let motion = (slopes != STEADY).then(|| (self.tape.motions.of(slopes), route.item));
+        self.bytes += 3 * size_of::<Site>();
+        self.tape.sites.add(site, ahead, motion)
     }
 }

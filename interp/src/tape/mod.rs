@@ -14,6 +14,7 @@ mod play;
 mod record;
 mod registers;
 mod segment;
+mod sites;
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
@@ -23,11 +24,12 @@ use smallvec::SmallVec;
 
 use self::motion::Motions;
 use self::record::Recorder;
+use self::sites::Sites;
 use crate::engine::{Grid, Machine, Mask, Reg, Regs, Scheduler};
 use crate::program::ENTRY;
 use crate::scalar::Func;
-use crate::step::chain::{Chain, ChainOp, Site};
-use crate::step::{Route, Rows, Target};
+use crate::step::chain::{Chain, ChainOp};
+use crate::step::{Route, Target};
 
 /// How many more cubes, or batches, make a recording pay. Tests have few, and should use tapes too.
 const LEAST_PLAYS: u64 = if cfg!(debug_assertions) { 1 } else { 12 };
@@ -94,26 +96,15 @@ struct Unchecked {
     active: Mask,
 }
 
-/// A site whose address follows the cube's position.
-struct Moving {
-    site: usize,
-    /// In the recorded cube.
-    rows: Rows,
-    motion: usize,
-    /// The bytes from an item to the next.
-    item: usize,
-}
-
 #[derive(Default)]
 struct Tape {
     entries: Vec<Entry>,
-    sites: Vec<Site>,
-    moving: Vec<Moving>,
+    sites: Sites,
     motions: Motions,
     unchecked: Vec<Unchecked>,
     /// The cubes that ran as one.
     batch: usize,
-    /// Whether no entry could tell one block from another but by its sites.
+    /// Whether no entry could tell one block from another but by its sites, and those go on from cube to cube.
     is_blind: bool,
     /// Whether it goes on to the cube's end.
     is_whole: bool,

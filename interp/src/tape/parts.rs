@@ -30,6 +30,7 @@ pub enum Work {
 pub struct Parts {
     /// Whether loads may leave vectors in the order of memory.
     pub is_allowed: bool,
+    pub is_used: bool,
     /// Whether something needed one that was, in the order of lanes.
     pub is_spoilt: bool,
     identities: u32,

@@ -2,20 +2,18 @@
 
 use fearless_simd::Simd;
 
-use super::{Entry, Handover, Moving, Restore, Tape, Unchecked};
+use super::{Entry, Handover, Restore, Tape, Unchecked};
 use crate::engine::Machine;
-use crate::scalar::BLOCK;
 use crate::simd::at_level;
-use crate::step::{Rows, chain};
+use crate::step::chain;
 
 impl Tape {
     /// Moves the tape to the cube that is about to start, if it holds there.
     #[inline]
     pub(super) fn fits(&mut self, m: &Machine<'_>) -> bool {
         let fits = self.batch == m.batch && self.motions.move_to(m.cube);
-        for &Moving { site, rows, motion, item } in self.moving.iter().filter(|_| fits) {
-            let bytes = self.motions.shift(motion) as isize * item as isize;
-            self.sites[site].rows = Rows { address: rows.address.wrapping_add_signed(bytes), ..rows };
+        if fits {
+            self.sites.follow(&self.motions);
         }
         fits
     }
@@ -26,15 +24,7 @@ impl Tape {
     pub(super) fn play_across(&mut self, m: &mut Machine<'_>) -> bool {
         let (count, [x, y, z]) = (m.active.blocks.len(), m.cube);
         let are_there = x as usize + count <= m.geometry.cubes[0] as usize && m.turn + count as u64 <= m.end;
-        let is_across = |moving: &Moving| {
-            let step = self.motions.step(moving.motion) * moving.item as isize;
-            step == BLOCK as isize * moving.rows.stride && (step == 0 || step < moving.rows.step)
-        };
-        if !(self.is_blind
-            && are_there
-            && self.moving.len() == self.sites.len()
-            && self.moving.iter().all(is_across))
-        {
+        if !(self.is_blind && are_there) {
             return false;
         }
         // Limits are on straight lines, so what holds in the first cube and the last holds between them.
@@ -42,17 +32,11 @@ impl Tape {
         if !(self.motions.move_to(m.cube) && fits) {
             return false;
         }
-        for Moving { site, rows, .. } in &self.moving {
-            let site = &mut self.sites[*site];
-            (site.rows.step, site.ahead) = (BLOCK as isize * rows.stride, 2 * rows.step);
-        }
-        for _ in 0..count {
+        for row in 0..count as isize {
+            self.sites.turn(Some(row), &self.motions);
             self.play(m);
-            for Moving { site, rows, .. } in &self.moving {
-                let address = &mut self.sites[*site].rows.address;
-                *address = address.wrapping_add_signed(rows.step);
-            }
         }
+        self.sites.turn(None, &self.motions);
         m.turn += count as u64 - 1;
         true
     }
@@ -67,11 +51,11 @@ impl Tape {
         let steps = &m.program.steps;
         for entry in &self.entries {
             match entry {
-                Entry::Chain(links, blocks) => chain::run(links, &self.sites, blocks.clone(), m),
+                Entry::Chain(links, blocks) => chain::run(links, &self.sites.all, blocks.clone(), m),
                 Entry::Step(step) => steps[*step].run(m),
                 Entry::Settled(step, id, route, site) => {
                     m.routes[*id] = **route;
-                    m.routes[*id].grid.base = self.sites[*site as usize].rows.address as isize;
+                    m.routes[*id].grid.base = self.sites.all[*site as usize].address as isize;
                     steps[*step].run(m);
                     m.routes[*id].is_settled = false;
                 }

@@ -15,7 +15,7 @@ use super::{Entry, Handover, Lessons, Role, Tape};
 use crate::check::Flow;
 use crate::engine::{ACTIVE, Machine, Mask, Reg};
 use crate::program::Exit;
-use crate::scalar::{BLOCK, Func};
+use crate::scalar::Func;
 use crate::step::chain::{Action, ChainOp, Operand};
 
 /// A longer tape would not stay in the cache. The cube's rest then runs as blocks.
@@ -31,8 +31,8 @@ pub(super) struct Recorder {
     pub arrays: Arrays,
     pub parts: Parts,
     pub bytes: usize,
-    /// Of a cube, in blocks.
-    pub width: usize,
+    /// Whether some chain runs column by column.
+    pub has_columns: bool,
     /// The active lanes here, and as the tape so far leaves them.
     active: (Mask, Mask),
     /// How many unchecked accesses came before the last barrier.
@@ -55,7 +55,7 @@ impl Recorder {
             arrays: Arrays::new(m, is_checked),
             parts,
             bytes: 0,
-            width: m.geometry.dims[0] / BLOCK,
+            has_columns: false,
             active: (Mask::NONE, m.active.mask),
             before_barrier: 0,
             owes_barrier: false,
@@ -121,9 +121,10 @@ impl Recorder {
             end.unchecked = (0, 0);
         }
         // Columns are other tiles than those that the parts of a vector are laid out for.
-        let has_columns = self.tape.sites.iter().any(|site| site.down.is_some());
-        self.parts.is_spoilt |= has_columns && self.tape.sites.iter().any(|site| site.part.is_some());
-        self.tape.is_blind &= !has_columns && self.tape.is_whole && m.program.batch_lanes > 0 && m.batch == 1;
+        self.parts.is_spoilt |= self.has_columns && self.parts.is_used;
+        self.tape.is_blind &=
+            self.tape.is_whole && !self.has_columns && m.program.batch_lanes > 0 && m.batch == 1;
+        self.tape.is_blind &= self.tape.sites.go_on_across(&self.tape.motions);
         let is_sound = !m.taint.is_on && !self.parts.is_spoilt && self.arrays.are_proved(m);
         let is_of_use = is_sound && self.dropped > end.restores.len();
         let deals_vectors = self.parts.is_spoilt;

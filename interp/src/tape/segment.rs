@@ -1,6 +1,7 @@
 //! The ops that are waiting to be one chain of a tape.
 
 use alloc::vec::Vec;
+use core::mem::take;
 use core::ops::Range;
 
 use smallvec::SmallVec;
@@ -24,6 +25,10 @@ pub struct Touched {
     pub motion: usize,
     pub bytes: Range<isize>,
     pub is_write: bool,
+    /// How many blocks wide the cube is, if the site needs its columns to be tiles of their own.
+    pub columns: Option<usize>,
+    /// Its site for each element.
+    pub numbers: SmallVec<[u32; 4]>,
 }
 
 impl Touched {
@@ -32,15 +37,13 @@ impl Touched {
         let is_apart = self.bytes.end <= other.bytes.start || other.bytes.end <= self.bytes.start;
         (self.is_write || other.is_write)
             && self.site.region == other.site.region
-            && !(self.motion == other.motion
-                && (is_apart || (self.site.rows, self.site.down) == (other.site.rows, other.site.down)))
+            && !(self.motion == other.motion && (is_apart || self.site == other.site))
     }
 
     /// Whether asking for one's cache lines gets the other's too, soon enough.
     fn is_beside(&self, other: &Self) -> bool {
-        let (own, rows) = (self.site.rows, other.site.rows);
-        (self.site.region, self.motion, own.step) == (other.site.region, other.motion, rows.step)
-            && own.address.abs_diff(rows.address) < 64
+        (self.site.region, self.motion, self.site.down) == (other.site.region, other.motion, other.site.down)
+            && self.site.address.abs_diff(other.site.address) < 64
     }
 }
 
@@ -49,7 +52,11 @@ pub struct Segment {
     ops: Vec<ChainOp>,
     blocks: Range<usize>,
     is_wide: bool,
-    touched: Vec<Touched>,
+    pub touched: Vec<Touched>,
+    /// The sites whose blocks go on evenly from row to row.
+    pub even: Vec<u32>,
+    /// As for [`Chain::prefetch`](crate::step::chain::Chain::prefetch).
+    pub far: Vec<u32>,
     /// The registers that may have a site as their home.
     loaded: Vec<Reg>,
     linker: Linker,
@@ -68,15 +75,21 @@ impl Recorder {
         }
     }
 
-    /// Readies the segment for an access. Says whether it has asked for that memory already.
-    pub(super) fn touch(&mut self, is_wide: bool, touched: Touched, m: &Machine<'_>) -> bool {
-        self.make_way(is_wide, Some(&touched), m);
+    /// Readies the segment for an access, and gives it the numbers of an earlier one to the same site. Says whether the
+    /// segment has asked for that memory.
+    pub(super) fn touch(&mut self, is_wide: bool, touched: &mut Touched, m: &Machine<'_>) -> bool {
+        self.make_way(is_wide, Some(touched), m);
         if touched.is_write {
             self.load_from(Some(touched.site.region));
         }
-        let has_asked = self.segment.touched.iter().any(|earlier| earlier.is_beside(&touched));
-        self.segment.touched.push(touched);
-        has_asked
+        let earlier = &mut self.segment.touched;
+        if let Some(twin) =
+            earlier.iter().position(|it| (it.site, it.motion) == (touched.site, touched.motion))
+        {
+            let twin = earlier.swap_remove(twin);
+            (touched.numbers, touched.is_write) = (twin.numbers, touched.is_write || twin.is_write);
+        }
+        earlier.iter().any(|earlier| earlier.is_beside(touched))
     }
 
     /// Leaves the value of `reg` at `site` for as long as it can.
@@ -86,12 +99,12 @@ impl Recorder {
     }
 
     /// Loads the values that were left in `region`, or anywhere.
-    fn load_from(&mut self, region: Option<usize>) {
+    fn load_from(&mut self, region: Option<u32>) {
         let Segment { loaded, ops, is_wide, .. } = &mut self.segment;
         loaded.retain(|&reg| {
             let home = &mut self.values[reg.0 as usize].home;
             let Home::Site(site) = *home else { return false };
-            let stays = region.is_some_and(|region| region != self.tape.sites[site as usize].region);
+            let stays = region.is_some_and(|region| region != self.tape.sites.all[site as usize].region);
             if !stays {
                 *home = Home::Own;
                 ops.push(ChainOp::copy(Operand::Site(site), Operand::Register(reg), *is_wide));
@@ -129,10 +142,18 @@ impl Recorder {
 
     pub(super) fn close_segment(&mut self) {
         self.load_from(None);
-        let Segment { ops, blocks, touched, linker, .. } = &mut self.segment;
-        touched.clear();
-        if !ops.is_empty() {
-            let chain = linker.link(ops.drain(..), MOST_PASSED).for_sites(&self.tape.sites, self.width);
+        let Segment { ops, blocks, touched, even, far, linker, .. } = &mut self.segment;
+        let columns = touched.drain(..).filter_map(|touched| touched.columns).max().unwrap_or(1);
+        for site in even.drain(..).filter(|_| columns > 1) {
+            let site = &mut self.tape.sites.all[site as usize];
+            site.down *= columns as i32;
+            site.within = site.down;
+        }
+        self.has_columns |= columns > 1;
+        let mut chain = linker.link(ops.drain(..), MOST_PASSED);
+        chain.more_columns = columns - 1;
+        chain.prefetch(take(far));
+        if !chain.is_empty() {
             self.tape.entries.push(Entry::Chain(chain, blocks.clone()));
         }
     }

@@ -153,7 +153,7 @@ impl Linker {
         Chain {
             links: self.links(),
             is_wide: self.nodes.last().is_some_and(|last| last.op.is_wide),
-            pitch: 1,
+            ..Chain::default()
         }
     }
 

@@ -12,7 +12,6 @@ use alloc::vec::Vec;
 pub use link::{ChainOp, Linker};
 pub use tile::run;
 
-use super::rows::Rows;
 use super::{Step, step};
 use crate::check::Flow;
 use crate::engine::Reg;
@@ -25,7 +24,7 @@ pub enum Action {
     Take,
     /// `x = a`.
     Put,
-    /// Asks for the memory that `x` will be in a while.
+    /// Asks for the memory of `x`.
     Prefetch,
     Canonical,
     /// `a = if y { a } else { x }`.
@@ -92,17 +91,23 @@ impl Operand {
     }
 }
 
-/// Rows of memory that a chain reads or writes where they lie.
-#[derive(Clone, Copy)]
+/// The bytes in a vector: a block of 32-bit values, or half a block of 64-bit ones.
+pub const VECTOR: usize = 64;
+
+/// Rows of memory that a chain reads or writes where they lie. Its steps are in bytes.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Site {
-    pub region: usize,
-    pub rows: Rows,
-    /// In a cube that is several blocks wide: the step from a row to the next, unless the blocks just go on.
-    pub down: Option<isize>,
-    /// As [`Route::ahead`](super::Route::ahead); 0 if it needs no prefetch.
-    pub ahead: isize,
-    /// If the items are vectors: which of the equal pieces of a tile's memory this is.
-    pub part: Option<u8>,
+    /// Of the cube's first vector. It may wrap, if that one is inactive.
+    pub address: usize,
+    /// To the next vector of a row, and to the next of a column.
+    pub across: i32,
+    pub down: i32,
+    /// To the next vector of a tile. That is `down`, unless the tile's memory is cut in pieces for the parts of a vector.
+    pub within: i32,
+    pub piece: u8,
+    /// Whether each vector is one value.
+    pub is_splat: bool,
+    pub region: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -111,33 +116,30 @@ struct Link {
     operands: [Operand; 2],
 }
 
+#[derive(Default)]
 pub struct Chain {
     links: Vec<Link>,
     /// Whether its values have 64 bits.
     is_wide: bool,
-    /// A tile is of every so many blocks, and so a column of the cube where some site has a step [down](Site::down).
-    pitch: usize,
+    /// How many columns of blocks there are besides the first. A tile lies in one.
+    pub more_columns: usize,
 }
 
 impl Chain {
-    /// Prefetches each site that needs it, where that is first used. The cube is `width` blocks wide.
-    pub fn for_sites(self, sites: &[Site], width: usize) -> Self {
-        let mut pitch = 1;
-        let (mut links, mut asked) = (Vec::with_capacity(self.links.len()), Vec::new());
-        for link in self.links {
-            for operand in link.operands {
-                let Operand::Site(site) = operand else { continue };
-                if sites[site as usize].down.is_some() {
-                    pitch = width;
-                }
-                if sites[site as usize].ahead != 0 && !asked.contains(&operand) {
-                    links.push(Link { action: Action::Prefetch, operands: [operand; 2] });
-                    asked.push(operand);
-                }
+    pub fn is_empty(&self) -> bool {
+        self.links.is_empty()
+    }
+
+    /// Prefetches each site that is `far`, where that is first used: at the site after it.
+    pub fn prefetch(&mut self, mut far: Vec<u32>) {
+        let mut links = Vec::with_capacity(self.links.len() + far.len());
+        for link in self.links.drain(..) {
+            for site in far.extract_if(.., |site| link.operands.contains(&Operand::Site(*site))) {
+                links.push(Link { action: Action::Prefetch, operands: [Operand::Site(site + 1); 2] });
             }
             links.push(link);
         }
-        Self { links, pitch, ..self }
+        self.links = links;
     }
 }
 

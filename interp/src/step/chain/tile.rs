@@ -7,14 +7,11 @@ use bytemuck::Pod;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, f64x8, u8x64};
 
-use super::{Action, Chain, Link, Operand, Site};
+use super::{Action, Chain, Link, Operand, Site, VECTOR};
 use crate::engine::{Machine, Strided};
 use crate::scalar::{BLOCK, Float, canonical_nan};
 use crate::simd::{at_level, prefetch};
 use crate::step::rows::{Rows, write};
-
-/// The bytes in a vector: a block of 32-bit values, or half a block of 64-bit ones.
-const VECTOR: usize = 64;
 
 /// A vector as floats, which also names the integers of that size.
 trait Vector<S: Simd>: SimdFloat<S, Element: Float + Pod, ByteVector = u8x64<S>> {}
@@ -23,29 +20,30 @@ impl<S: Simd> Vector<S> for f64x8<S> {}
 
 #[inline(never)]
 pub fn run(chain: &Chain, sites: &[Site], blocks: Range<usize>, m: &mut Machine<'_>) {
-    at_level!(m.program.options.simd, simd => run_at(simd, chain, sites, blocks, m));
+    at_level!(m.program.options.simd, simd => run_at(simd, (chain, sites), blocks, m));
 }
 
 #[inline(always)]
-fn run_at<S: Simd>(simd: S, chain: &Chain, sites: &[Site], blocks: Range<usize>, m: &mut Machine<'_>) {
+fn run_at<S: Simd>(simd: S, chain: (&Chain, &[Site]), blocks: Range<usize>, m: &mut Machine<'_>) {
     // The widest tile takes half of the processor's registers.
-    if chain.is_wide {
+    if chain.0.is_wide {
         let mut vectors = 2 * blocks.start..2 * blocks.end;
         if const { S::u32s::LEN == 16 } {
-            run_tiles::<S, f64x8<S>, 16>(simd, chain, sites, (0, &mut vectors), m);
+            run_tiles::<S, f64x8<S>, 16>(simd, chain, 0, &mut vectors, m);
         }
-        return run_tiles::<S, f64x8<S>, 2>(simd, chain, sites, (0, &mut vectors), m);
+        return run_tiles::<S, f64x8<S>, 2>(simd, chain, 0, &mut vectors, m);
     }
-    let rows = if chain.pitch == 1 { blocks } else { blocks.start / chain.pitch..blocks.end / chain.pitch };
-    for column in 0..chain.pitch {
+    let columns = chain.0.more_columns + 1;
+    let rows = if columns == 1 { blocks } else { blocks.start / columns..blocks.end / columns };
+    for column in 0..columns {
         let mut vectors = rows.clone();
         if const { S::u32s::LEN == 16 } {
-            run_tiles::<S, f32x16<S>, 16>(simd, chain, sites, (column, &mut vectors), m);
+            run_tiles::<S, f32x16<S>, 16>(simd, chain, column, &mut vectors, m);
         }
         if const { S::u32s::LEN >= 8 } {
-            run_tiles::<S, f32x16<S>, 4>(simd, chain, sites, (column, &mut vectors), m);
+            run_tiles::<S, f32x16<S>, 4>(simd, chain, column, &mut vectors, m);
         }
-        run_tiles::<S, f32x16<S>, 1>(simd, chain, sites, (column, &mut vectors), m);
+        run_tiles::<S, f32x16<S>, 1>(simd, chain, column, &mut vectors, m);
     }
 }
 
@@ -53,18 +51,21 @@ fn run_at<S: Simd>(simd: S, chain: &Chain, sites: &[Site], blocks: Range<usize>,
 #[inline(always)]
 fn run_tiles<S: Simd, F: Vector<S>, const N: usize>(
     simd: S,
-    chain: &Chain,
-    sites: &[Site],
-    (column, vectors): (usize, &mut Range<usize>),
+    (chain, sites): (&Chain, &[Site]),
+    column: usize,
+    vectors: &mut Range<usize>,
     m: &mut Machine<'_>,
 ) {
     while vectors.start + N <= vectors.end {
-        let (first, m) = (vectors.start, &mut *m);
+        let (row, m) = (vectors.start, &mut *m);
         simd.vectorize(
             #[inline(always)]
             move || {
-                let held = [F::splat(simd, bytemuck::Zeroable::zeroed()); N];
-                let mut tile = Tile { simd, column, first, pitch: chain.pitch as isize, sites, held };
+                let (columns, held) =
+                    (chain.more_columns + 1, [F::splat(simd, bytemuck::Zeroable::zeroed()); N]);
+                let (first, columns) = (row * columns + column, columns as u8);
+                let mut tile =
+                    Tile { simd, sites, column: column as isize, row: row as isize, first, columns, held };
                 for link in &chain.links {
                     tile.apply(link, m);
                 }
@@ -76,11 +77,13 @@ fn run_tiles<S: Simd, F: Vector<S>, const N: usize>(
 
 struct Tile<'a, S: Simd, F, const N: usize> {
     simd: S,
-    column: usize,
-    /// Of its vectors, among the column's.
-    first: usize,
-    pitch: isize,
     sites: &'a [Site],
+    /// Of its first vector.
+    column: isize,
+    row: isize,
+    /// The same, counted along the rows.
+    first: usize,
+    columns: u8,
     held: [F; N],
 }
 
@@ -239,25 +242,24 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<'_, S, F, N> {
         }
     }
 
-    /// The region of an operand, unless it is a register, and its rows there by vectors from this tile on.
+    /// The region of an operand, unless it is a register, and its rows there by vectors of this tile.
     #[inline(always)]
     fn locate(&self, operand: Operand, m: &Machine<'_>) -> (Option<usize>, Rows) {
-        let own = |rows: Rows, down: Option<isize>| {
-            let rows = Rows { step: rows.step >> (BLOCK / F::LEN).ilog2(), ..rows }.from(self.column);
-            Rows { step: down.unwrap_or(rows.step * self.pitch), ..rows }.from(self.first)
-        };
         match operand {
             Operand::Register(reg) => {
                 let (address, step) = m.registers.place(reg);
-                (None, own(Rows { address, step, stride: 1 }, None))
+                let step = step >> (BLOCK / F::LEN).ilog2();
+                let address = address + self.first * step as usize;
+                (None, Rows { address, step: step * isize::from(self.columns), stride: 1 })
             }
             Operand::Site(site) => {
-                let Site { region, rows, down, part, .. } = self.sites[site as usize];
-                let (rows, piece) = (own(rows, down), |part| N * usize::from(part));
-                (
-                    Some(region),
-                    part.map_or(rows, |part| Rows { step: VECTOR as isize, ..rows }.from(piece(part))),
-                )
+                let Site { address, across, down, within, piece, is_splat, region } =
+                    self.sites[site as usize];
+                let offset = self.column * across as isize + self.row * down as isize;
+                let address =
+                    address.wrapping_add_signed(offset).wrapping_add(usize::from(piece) * N * VECTOR);
+                let rows = Rows { address, step: within as isize, stride: (!is_splat).into() };
+                (Some(region as usize), rows)
             }
         }
     }
@@ -273,12 +275,16 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<'_, S, F, N> {
     }
 
     #[inline(always)]
+    fn target<'m>(&self, operand: Operand, m: &'m mut Machine<'_>) -> (&'m mut [u8], Rows) {
+        match self.locate(operand, m) {
+            (Some(region), rows) => (m.memory.regions[region].bytes_mut(), rows),
+            (None, rows) => (m.registers.file_mut(), rows),
+        }
+    }
+
+    #[inline(always)]
     fn put(&self, operand: Operand, m: &mut Machine<'_>) {
-        let (region, rows) = self.locate(operand, m);
-        let bytes = match region {
-            Some(region) => m.memory.regions[region].bytes_mut(),
-            None => m.registers.file_mut(),
-        };
+        let (bytes, rows) = self.target(operand, m);
         let raw = |at: usize| self.held[at].bitcast::<u8x64<S>>().to_array();
         if rows.step == VECTOR as isize {
             let vectors = bytes[rows.address..][..N * VECTOR].as_chunks_mut().0;
@@ -294,12 +300,9 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<'_, S, F, N> {
 
     #[inline(always)]
     fn prefetch(&self, operand: Operand, m: &Machine<'_>) {
-        let (Operand::Site(site), Place { bytes, rows, .. }) = (operand, self.place(operand, m)) else {
-            return;
-        };
-        let ahead = self.sites[site as usize].ahead;
+        let Place { bytes, rows, .. } = self.place(operand, m);
         for at in 0..N {
-            prefetch(bytes, rows.from(at).address.wrapping_add_signed(ahead));
+            prefetch(bytes, rows.from(at).address);
         }
     }
 
@@ -364,8 +367,8 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<'_, S, F, N> {
             #[inline(always)]
             |at, x| masks[at] = f(self.held[at], x) as u16,
         );
-        let (rows, file) = (self.locate(y, m).1, m.registers.file_mut());
-        if self.pitch == 1 && F::LEN == BLOCK {
+        let (file, rows) = self.target(y, m);
+        if self.columns == 1 && F::LEN == BLOCK {
             return file[rows.address..][..size_of_val(&masks)].copy_from_slice(bytemuck::cast_slice(&masks));
         }
         for (at, mask) in masks.into_iter().enumerate() {

@@ -1,0 +1,94 @@
+//! The places in memory that a tape's entries name, and how they follow the cube.
+
+use alloc::vec::Vec;
+
+use super::motion::Motions;
+use crate::engine::{Geometry, Grid};
+use crate::scalar::BLOCK;
+use crate::step::Rows;
+use crate::step::chain::Site;
+
+/// A site whose address depends on the cube.
+struct Moving {
+    number: usize,
+    /// In the recorded cube.
+    site: Site,
+    motion: usize,
+    /// The bytes from an item to the next.
+    item: isize,
+    /// How far from another site this one is, if it is there to be prefetched.
+    ahead: isize,
+}
+
+#[derive(Default)]
+pub struct Sites {
+    pub all: Vec<Site>,
+    moving: Vec<Moving>,
+}
+
+/// The vectors of `lanes` items each along `grid`, and whether they need a cube's columns to be tiles of their own.
+pub fn site_of(grid: &Grid, lanes: usize, geometry: &Geometry) -> Option<(Site, bool)> {
+    let is_flat = geometry.lane_steps[2] == geometry.lanes && geometry.dims[0].is_multiple_of(BLOCK);
+    let across = i32::try_from(grid.row_stride().checked_mul(lanes as isize)?).ok()?;
+    let (down, has_columns) = match grid.linear {
+        Some(_) => (across, false),
+        None if is_flat && lanes == BLOCK => {
+            (grid.strides[1].try_into().ok()?, Rows::of(grid, geometry).is_none())
+        }
+        None => return None,
+    };
+    let site = Site {
+        address: grid.base as usize,
+        across,
+        down,
+        within: down,
+        is_splat: across == 0,
+        ..Site::default()
+    };
+    Some((site, has_columns))
+}
+
+impl Sites {
+    /// Returns the number of the site that is `ahead` of `site`. It moves by items of so many bytes, if it has a `motion`.
+    pub fn add(&mut self, site: Site, ahead: isize, motion: Option<(usize, usize)>) -> u32 {
+        let number = self.all.len();
+        self.all.push(Site { address: site.address.wrapping_add_signed(ahead), ..site });
+        self.moving.extend(motion.map(|(motion, item)| Moving {
+            number,
+            site,
+            motion,
+            item: item as isize,
+            ahead,
+        }));
+        number as u32
+    }
+
+    #[inline]
+    pub fn follow(&mut self, motions: &Motions) {
+        for Moving { number, site, motion, item, ahead } in &self.moving {
+            let bytes = (motions.shift(*motion) as isize * item).wrapping_add(*ahead);
+            self.all[*number].address = site.address.wrapping_add_signed(bytes);
+        }
+    }
+
+    /// Whether each row of each site goes on in the next cube, and not in the next row.
+    pub fn go_on_across(&self, motions: &Motions) -> bool {
+        self.moving.len() == self.all.len()
+            && self.moving.iter().all(|Moving { site, motion, item, .. }| {
+                motions.step(*motion) * item == site.across as isize
+                    && (site.is_splat || site.across < site.down)
+            })
+    }
+
+    /// Makes each site `row` of this cube and of those that follow it; without one, this cube's rows again.
+    #[inline]
+    pub fn turn(&mut self, row: Option<isize>, motions: &Motions) {
+        self.follow(motions);
+        for Moving { number, site, ahead, .. } in &self.moving {
+            let (own, step) = (&mut self.all[*number], if row.is_some() { site.across } else { site.down });
+            let rows = row.map_or(0, |row| if *ahead == 0 { row } else { row + 2 });
+            let bytes = (rows * site.down as isize).wrapping_sub(if row.is_some() { *ahead } else { 0 });
+            *own = Site { address: own.address.wrapping_add_signed(bytes), down: step, within: step, ..*own };
+        }
+    }
+}
