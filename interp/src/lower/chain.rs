@@ -73,26 +73,44 @@ fn is_wide(graph: &Graph, node: &Node) -> bool {
     node.args.last().is_some_and(|&arg| graph.class(arg).size == 8)
 }
 
-fn is_regular_load(graph: &Graph, node: &Node) -> bool {
-    matches!(node.kind, Kind::Access { op: Op::Load | Op::LoadOr, .. })
-        && node.args.iter().all(|&arg| graph.shape(arg) != Shape::Varying)
+/// Moves the last of `nodes` to the front, after those that it takes values from. Returns how many that makes, unless
+/// one of them cannot move.
+fn move_ahead(nodes: &mut [Node]) -> Option<usize> {
+    let mut is_needed = [false; MOST_PASSED + 1];
+    is_needed[nodes.len() - 1] = true;
+    for at in (0..nodes.len() - 1).rev() {
+        let mut readers = (at + 1..nodes.len()).filter(|&later| is_needed[later]);
+        is_needed[at] = readers.any(|later| nodes[later].args.contains(&nodes[at].outs[0]));
+        if is_needed[at] && !nodes[at].is_pure() {
+            return None;
+        }
+    }
+    let mut moved = 0;
+    for at in (0..nodes.len()).filter(|&at| is_needed[at]) {
+        nodes[moved..=at].rotate_right(1);
+        moved += 1;
+    }
+    Some(moved)
 }
 
-/// Finds the nodes that chain, and makes longer runs of them, by moving loads of rows and the work on their indices
-/// ahead. `uses` says how often each value is read.
+/// Finds the nodes that chain, and makes longer runs of them, by moving loads and the work on their indices ahead.
+/// `uses` says how often each value is read.
 pub fn gather(graph: &mut Graph, uses: &[u32]) {
     for block in 0..graph.blocks.len() {
         let (mut nodes, mut waiting, mut loads) = (core::mem::take(&mut graph.blocks[block].nodes), 0, 0);
         for at in 0..nodes.len() {
             let node = &mut nodes[at];
             node.action = action(graph, node);
-            let is_load = is_regular_load(graph, node);
+            let is_load = matches!(node.kind, Kind::Access { op: Op::Load | Op::LoadOr, .. });
             let is_regular = || node.is_pure() && graph.shape(node.outs[0]) != Shape::Varying;
             if node.action.is_some() && waiting < MOST_PASSED {
                 waiting += 1;
-            } else if waiting > 0 && node.action.is_none() && (is_load && loads < MOST_LOADS || is_regular())
+            } else if waiting > 0
+                && node.action.is_none()
+                && (is_load && loads < MOST_LOADS || is_regular())
+                && let Some(moved) = move_ahead(&mut nodes[at - waiting..=at])
             {
-                nodes[at - waiting..=at].rotate_right(1);
+                waiting -= moved - 1;
             } else {
                 (waiting, loads) = (0, 0);
             }

@@ -44,9 +44,9 @@ macro_rules! each {
     };
 }
 
-/// `op` is `exp`, `tanh`, `ln`, `sin` or `cos`.
+/// `op` is `exp`, `tanh`, `ln`, `sin` or `cos`. Also returns a bit for each lane that [`settle`] must decide.
 #[inline(always)]
-pub fn transcendental<S: Simd>(simd: S, op: Op, x: [[f32; BLOCK]; 2]) -> [[f32; BLOCK]; 2] {
+pub fn estimate<S: Simd>(simd: S, op: Op, x: [[f32; BLOCK]; 2]) -> ([[f32; BLOCK]; 2], u64) {
     let given = [f32x16::load_array(simd, x[0]), f32x16::load_array(simd, x[1])];
     let ((a, b), (c, d)) =
         (within_reach(simd, op, given[0]).widen(), within_reach(simd, op, given[1]).widen());
@@ -68,7 +68,7 @@ pub fn transcendental<S: Simd>(simd: S, op: Op, x: [[f32; BLOCK]; 2]) -> [[f32; 
         };
         (results[block], doubtful) = (result.to_array(), doubtful | lanes << (BLOCK * block));
     }
-    if doubtful != 0 { settle(op, x, doubtful, results) } else { results }
+    (results, doubtful)
 }
 
 /// Further out, every result is 0, 1 or infinite.
@@ -98,7 +98,7 @@ fn near_ties<S: Simd>(estimate: f64x8<S>, error: u64) -> u64 {
 }
 
 #[cold]
-fn settle(op: Op, x: [[f32; BLOCK]; 2], lanes: u64, mut results: [[f32; BLOCK]; 2]) -> [[f32; BLOCK]; 2] {
+pub fn settle(op: Op, x: [[f32; BLOCK]; 2], lanes: u64, mut results: [[f32; BLOCK]; 2]) -> [[f32; BLOCK]; 2] {
     let f = unary(op).expect("it is computed in f64");
     for lane in crate::engine::ones(lanes) {
         results.as_flattened_mut()[lane] = through_f64(f, x.as_flattened()[lane]);

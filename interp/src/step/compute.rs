@@ -9,7 +9,7 @@ use refcube_ir::{ElemType, Op};
 use super::rows::{read, write};
 use super::{Step, step, wide};
 use crate::engine::{ACTIVE, Class, Machine, Reg, Shape, ones};
-use crate::scalar::transcendental::transcendental;
+use crate::scalar::transcendental::{estimate, settle};
 use crate::scalar::vectorized::{Blocks, Reciprocal, select};
 use crate::scalar::{BLOCK, Func, Lane, Scalar, Visitor, with_bits};
 use crate::{SimdLevel, features};
@@ -185,7 +185,12 @@ fn in_pairs<const OP: usize>(Operands { args, out, .. }: Operands, level: SimdLe
         for first in blocks.clone().step_by(2) {
             let second = (first + 1).min(blocks.end - 1);
             let x = [read(file, at(from, first)), read(file, at(from, second))];
-            let [a, b] = transcendental(simd, const { Op::ALL[OP] }, x);
+            let (mut results, doubtful) = estimate(simd, const { Op::ALL[OP] }, x);
+            if doubtful != 0 {
+                let x = [read(file, at(from, first)), read(file, at(from, second))];
+                results = settle(const { Op::ALL[OP] }, x, doubtful, results);
+            }
+            let [a, b] = results;
             write(file, at(to, first), a);
             write(file, at(to, second), b);
         }

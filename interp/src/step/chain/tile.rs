@@ -194,7 +194,8 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<'_, S, F, N> {
             Action::Take => by!(floats, |_, x| x),
             Action::Put => self.put(operands[0], m),
             Action::Prefetch => self.prefetch(operands[0], m),
-            Action::Canonical => by!(float, |a| a.is_nan().select(nan, a)),
+            Action::Canonical if self.may_have_nan() => by!(float, |a| a.is_nan().select(nan, a)),
+            Action::Canonical => {}
             Action::KeepIf => by!(choose, |a, x, y| y.select(a, x)),
             Action::TakeIf => by!(choose, |a, x, y| y.select(x, a)),
             Action::Add => by!(ints, |a, x| a + x),
@@ -240,6 +241,19 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<'_, S, F, N> {
             Action::LtFloat => by!(compare, |a, x| a.simd_lt(x).to_bitmask()),
             Action::LeFloat => by!(compare, |a, x| a.simd_le(x).to_bitmask()),
         }
+    }
+
+    /// A sum of them all takes half the work of looking at each.
+    #[inline(always)]
+    fn may_have_nan(&self) -> bool {
+        let (mut sums, mut count) = (self.held, N);
+        while count > 1 {
+            count /= 2;
+            for at in 0..count {
+                sums[at] = sums[at] + sums[at + count];
+            }
+        }
+        N == 1 || sums[0].is_nan().any_true()
     }
 
     /// The region of an operand, unless it is a register, and its rows there by vectors of this tile.
