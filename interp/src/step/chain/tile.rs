@@ -250,7 +250,7 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<'_, S, F, N> {
         while count > 1 {
             count /= 2;
             for at in 0..count {
-                sums[at] = sums[at] + sums[at + count];
+                sums[at] += sums[at + count];
             }
         }
         N == 1 || sums[0].is_nan().any_true()
