@@ -2,10 +2,7 @@
 
 use refcube_interp::Options;
 use refcube_ir::op::Effect;
-use refcube_ir::{
-    Backend, Builtin, Case, Document, Error, ErrorKind, Expectation, Op, Outcome, Values, VariableKind,
-    VerifiedKernel,
-};
+use refcube_ir::{Backend, Case, Error, ErrorKind, Expectation, Op, Outcome, Values, VerifiedKernel};
 
 use crate::agreement::{Reference, Terms, derived_ulps};
 use crate::launch_guarded;
@@ -29,8 +26,10 @@ pub fn judge(backend: &dyn Backend, entry: &Entry) -> Verdict {
         let is_solitary = entry.subject.is_some_and(|(op, _)| {
             op != Op::MatrixMma && !matches!(op.info().effect, Effect::Plane | Effect::Sync)
         });
-        if is_solitary && u64::from(document.cases[0].cube_dim[0]) > backend.device().wgsize {
-            document = spread(document)?;
+        let Case { cubes, cube_dim, .. } = &mut document.cases[0];
+        // A device whose cubes are small gets one for each unit.
+        if is_solitary && u64::from(cube_dim[0]) > backend.device().wgsize {
+            std::mem::swap(cubes, cube_dim);
         }
         let (case, kernel) = (&document.cases[0], document.module.kernel(&document.cases[0].kernel)?);
         let values =
@@ -40,20 +39,6 @@ pub fn judge(backend: &dyn Backend, entry: &Entry) -> Verdict {
         judge_case(backend, Options::default(), kernel, case, values, ulps)
     };
     judged().unwrap_or_else(|error| Verdict::Failed(error.to_string()))
-}
-
-/// A swept case with a cube for each of its units, for a device whose cubes are small.
-fn spread(Document { module, mut cases }: Document) -> Result<Document, Error> {
-    let mut module = module.into_module();
-    module.kernels[0].body.walk_regions_mut(&mut |region| {
-        for operand in region.body.iter_mut().flat_map(|it| &mut it.operands) {
-            if operand.kind == VariableKind::Builtin(Builtin::UnitPos) {
-                operand.kind = VariableKind::Builtin(Builtin::CubePos);
-            }
-        }
-    });
-    cases.iter_mut().for_each(|case| std::mem::swap(&mut case.cubes, &mut case.cube_dim));
-    Ok(Document { module: module.verify()?, cases })
 }
 
 /// Holds the interpreter to the expectations of `case`, and `backend` to the interpreter. An error is the

@@ -25,6 +25,7 @@ fn the_interpreter_agrees_on_every_op_and_kind_of_variable() {
     }
     assert_eq!(
         (Op::ALL.iter().filter(|op| !ops.contains(op)).collect::<Vec<_>>(), kinds.len()),
-        (Vec::new(), 13)
+        // Hopper has no scaled product.
+        (vec![&Op::MmaScaled], 13)
     );
 }

@@ -125,15 +125,13 @@ impl Signature<'_> {
                 }
                 Origin::Shape(tensor) => tables.push((name, elem, block.axes(tensor, false)?.to_vec())),
                 Origin::Strides(tensor) => tables.push((name, elem, block.axes(tensor, true)?.to_vec())),
-                Origin::MapAxes(at) => {
-                    let axes = maps[at]
+                Origin::MapAxis(at, nth) => {
+                    let mut axes = maps[at]
                         .iter()
                         .flat_map(|map| map.metadata.shape.iter().chain(map.metadata.strides.iter()));
-                    tables.push((
-                        name,
-                        elem,
-                        axes.flat_map(|&number| (number as i64).to_le_bytes()).collect(),
-                    ));
+                    let number =
+                        axes.nth(nth).ok_or_else(|| Error::invalid("a tensor map lacks a stride"))?;
+                    arguments.push((name, Argument::Scalar((*number as u64).into())));
                 }
                 Origin::Buffer(at) => {
                     let span = span(bindings[at], variable.ty.size())?;

@@ -10,7 +10,7 @@ use cubecl_environment::backtrace::BackTrace;
 use cubecl_ir::DeviceProperties;
 use cubecl_ir::attributes::BufferIOAttr;
 use cubecl_ir::metadata::Info;
-use cubecl_ir::settings::{Dim3, KernelSettings};
+use cubecl_ir::settings::KernelSettings;
 use cubecl_server::id::KernelId;
 use cubecl_server::validation::{validate_cube_dim, validate_units};
 use refcube_conformance::launch_guarded;
@@ -22,15 +22,13 @@ use crate::allocations::Allocations;
 use crate::arguments::{Signature, tensor_maps};
 use crate::report::{Reporter, say};
 use crate::save::{self, Tally};
-use crate::translate::{Origin, Parameter, Translation, restate_alarm, translate};
+use crate::translate::{Origin, Parameter, Translation, translate};
 
 pub struct Compiled {
     module: Verified,
     parameters: Vec<Parameter>,
     layout: Info,
     settings: KernelSettings,
-    /// `module` with a watch on its asynchronous copies. Where there is one, the interpreter runs that.
-    watched: Option<Verified>,
     prepared: PreparedKernel,
     on_backend: Option<Box<dyn Prepared>>,
     saved: Tally,
@@ -98,7 +96,7 @@ impl Kernels {
             reason: format!("refcube cannot run `{}`: {}", kernel.name(), why.message()),
             backtrace: BackTrace::capture(),
         };
-        let Settings { plane_dim, checks, backend, .. } =
+        let Settings { plane_dim, backend, .. } =
             self.settings.as_ref().map_err(|why| refuse(why.clone()))?;
         if let Some(source) = kernel.source() {
             return Err(
@@ -116,44 +114,22 @@ impl Kernels {
             }
             .into());
         }
-        let translate = |survey| translate(&definition, &maps, *plane_dim, survey).map_err(refuse);
-        let Translation { module, parameters, shared_bytes, survey } = translate(None)?;
+        let Translation { module, parameters, shared_bytes } =
+            translate(&definition, &maps, *plane_dim).map_err(refuse)?;
         let max = properties.hardware.max_shared_memory_size;
         if shared_bytes > max {
             let backtrace = BackTrace::capture();
             return Err(ResourceLimitError::SharedMemory { requested: shared_bytes, max, backtrace }.into());
         }
         let name = &module.kernels[0].name;
-        let load = |module: &Verified| self.interpreter.load(module.kernel(name)?);
-        let watches = *checks == Checks::All && survey.has_copies();
-        let watched = watches.then(|| translate(Some(&survey))).transpose()?;
-        // The watch may not fit in shared memory, or may keep a parameter that only a dead load uses.
-        let (watched, prepared) =
-            match watched.filter(|it| it.parameters == parameters).map(|it| (load(&it.module), it.module)) {
-                Some((Ok(prepared), watched)) => (Some(watched), prepared),
-                _ => {
-                    let prepared = load(&module).map_err(refuse)?;
-                    if watches {
-                        say(format_args!("refcube: the asynchronous copies of `{name}` cannot be watched"));
-                    }
-                    (None, prepared)
-                }
-            };
+        let prepared =
+            module.kernel(name).and_then(|kernel| self.interpreter.load(kernel)).map_err(refuse)?;
         let on_backend = backend.as_ref().map(|backend| backend.0.prepare(module.kernel(name)?));
         let on_backend = on_backend.transpose().map_err(refuse)?;
         let io = (0..maps.len()).map(|position| io(&parameters, position)).collect();
         let (layout, settings, saved) = (definition.info, definition.settings, Tally::default());
-        let compiled = Arc::new(Compiled {
-            module,
-            parameters,
-            layout,
-            settings,
-            watched,
-            prepared,
-            on_backend,
-            saved,
-            io,
-        });
+        let compiled =
+            Arc::new(Compiled { module, parameters, layout, settings, prepared, on_backend, saved, io });
         self.cache.insert(key, compiled.clone());
         Ok(compiled)
     }
@@ -170,14 +146,8 @@ impl Kernels {
         let name = &module.kernels[0].name;
         let explain = |why: Error| format!("refcube cannot launch `{name}`: {}", why.message());
         let settings = self.settings.as_ref().map_err(|why| explain(why.clone()))?;
-        let axes = |dim: Dim3| [dim.x, dim.y, dim.z];
-        let (cube_dim, cluster) =
-            (axes(compiled.settings.cube_dim), compiled.settings.cluster_dim.map_or([1; 3], axes));
-        if cubes.iter().zip(cluster).any(|(count, size)| !count.is_multiple_of(size)) {
-            return Err(explain(Error::invalid(format!(
-                "{cubes:?} cubes do not make whole clusters of {cluster:?}"
-            ))));
-        }
+        let dim = compiled.settings.cube_dim;
+        let cube_dim = [dim.x, dim.y, dim.z];
         self.log(format_args!("launch of `{name}` with {cubes:?} cubes of {cube_dim:?} units"));
         let signature = Signature { kernel: &module.kernels[0], parameters, layout };
         let outcome = signature.lend(given, allocations, settings.checks == Checks::All, |arguments| {
@@ -198,16 +168,12 @@ impl Kernels {
         compiled: &Compiled,
         mut launch: Launch<'_>,
     ) -> Result<Outcome, Error> {
-        let Compiled { module, watched, prepared, on_backend, saved, .. } = compiled;
+        let Compiled { module, prepared, on_backend, saved, .. } = compiled;
         let save = settings.save.as_ref().filter(|save| module.kernels[0].name.contains(&save.kernel));
         let inputs = (save.is_some() || on_backend.is_some()).then(|| save::copy(&launch)).transpose()?;
         let mut outcome = prepared.launch(launch.reborrow())?;
-        let interpreted = watched.as_ref().unwrap_or(module);
-        outcome.findings.iter_mut().for_each(|finding| restate_alarm(finding, interpreted));
         let Some(mut inputs) = inputs else { return Ok(outcome) };
         if let Some(save) = save.filter(|save| saved.admits(save, &outcome)) {
-            // The watch is clutter unless it may have found something.
-            let module = if outcome.has_fault() { interpreted } else { module };
             save::write(&save.directory, module, &inputs)?;
         }
         if let Some(prepared) = on_backend.as_ref().filter(|_| !outcome.has_fault()) {

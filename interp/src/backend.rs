@@ -9,6 +9,7 @@ use refcube_ir::{
     Outcome, OwnedNativeOperationId, Prepared, VerifiedKernel, limits,
 };
 
+use crate::composite::{self, Alarms};
 use crate::engine::{MAX_LANES, Machine, Need, Part};
 use crate::inspect::Observer;
 use crate::lower::lower;
@@ -85,7 +86,9 @@ impl Interpreter {
             features::check(&kernel, &kernel.module().sources, options)?;
         }
         self.device.check_kernel(kernel)?;
-        Ok(PreparedKernel { program: lower(kernel, options, has_probes), device: self.device.clone() })
+        let (program, alarms) =
+            composite::lower(kernel, options.checks, |plain| lower(plain, options, has_probes))?;
+        Ok(PreparedKernel { program, alarms, device: self.device.clone() })
     }
 }
 
@@ -108,6 +111,7 @@ impl Backend for Interpreter {
 /// A kernel as bytecode.
 pub struct PreparedKernel {
     program: Program,
+    alarms: Alarms,
     device: DeviceInfo,
 }
 
@@ -137,7 +141,7 @@ impl PreparedKernel {
         let bindings =
             need.allocate(Part::Bindings, || self.program.interface.bind(&launch, &self.device))??;
         let plane_dim = self.plane_dim(&launch);
-        Machine::new(&self.program, launch, &bindings, plane_dim, &need).map(Running)
+        Machine::new(&self.program, launch, &bindings, plane_dim, &need).map(|machine| Running(machine, self))
     }
 }
 
@@ -157,7 +161,7 @@ impl Prepared for PreparedKernel {
 }
 
 /// A launch that has not ended.
-pub struct Running<'a>(Machine<'a>);
+pub struct Running<'a>(Machine<'a>, &'a PreparedKernel);
 
 impl<'a> Running<'a> {
     /// Tells `observer` what happens from here on.
@@ -185,6 +189,6 @@ impl<'a> Running<'a> {
             self.0.run_with_helpers();
         }
         while !self.resume(u64::MAX) {}
-        self.0.into_outcome()
+        self.1.alarms.restate(self.0.into_outcome(), &self.1.program.sources)
     }
 }

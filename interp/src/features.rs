@@ -18,6 +18,7 @@ pub const SMALL_INTS: bool = cfg!(feature = "small-ints");
 pub const F64: bool = cfg!(feature = "f64");
 pub const NARROW_FLOATS: bool = cfg!(feature = "narrow-floats");
 pub const ATOMICS: bool = cfg!(feature = "atomics");
+pub const COMPOSITES: bool = cfg!(feature = "composites");
 pub const MATRICES: bool = cfg!(feature = "matrices");
 pub const PLANES: bool = cfg!(feature = "planes");
 pub const PRINT_FLOATS: bool = cfg!(feature = "print-floats");
@@ -27,6 +28,7 @@ pub const TRANSCENDENTALS: bool = cfg!(feature = "transcendentals");
 pub fn missing_for_op(op: Op) -> Option<&'static str> {
     let takes = |slot| op.info().signature.operands.contains(&slot);
     let (is_built, feature) = match op.info() {
+        _ if op.is_composite() => (COMPOSITES, "composites"),
         _ if takes(Slot::Atomics) || takes(Slot::MutAtomics) => (ATOMICS, "atomics"),
         _ if takes(Slot::Fragment) || op == Op::Matrix => (MATRICES, "matrices"),
         info if info.effect == Effect::Plane => (PLANES, "planes"),

@@ -29,6 +29,7 @@ extern crate std;
 
 mod backend;
 mod check;
+mod composite;
 mod engine;
 mod features;
 pub mod inspect;

@@ -25,11 +25,14 @@ mod report;
 mod run;
 mod source;
 mod stored;
+mod tensor_map;
 mod text;
 mod types;
 mod variable;
 mod verify;
 
+#[doc(hidden)]
+pub use builder::Emitter;
 pub use builder::{KernelBuilder, ModuleBuilder};
 pub use constant::{ConstantScalarValue, Element, round_to_odd};
 pub use error::{Error, ErrorKind};
@@ -38,6 +41,7 @@ pub use op::{Op, Trait};
 pub use run::*;
 pub use source::{Location, Source, Spot};
 pub use stored::FORMAT_VERSION;
+pub use tensor_map::{MapFormat, TensorMap};
 #[cfg(feature = "text")]
 pub use text::{Document, parse};
 pub use types::{ElemType, FloatFormat, Opaque, Overflow, Rounding, StorageType, Type, TypeHash};

@@ -2,12 +2,13 @@
 //!
 //! Equality is of meaning: it ignores locations, sources and the names of local variables.
 
+use alloc::boxed::Box;
 use alloc::string::String;
 use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ElemType, Location, MatrixLayout, Op, Source, Type, Variable, VariableKind};
+use crate::{ElemType, Location, MapFormat, MatrixLayout, Op, Source, Type, Variable, VariableKind};
 
 /// Kernels and the constants that they share.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -65,6 +66,14 @@ impl Kernel {
     /// The parameters and their names.
     pub fn params(&self) -> impl ExactSizeIterator<Item = (&str, Variable)> {
         self.body.arguments.iter().map(|param| (self.name_of(param), *param))
+    }
+
+    /// The cubes along each axis of a cluster.
+    pub fn cluster_dim(&self) -> [u32; 3] {
+        let declared = self.body.body.iter().find(|it| it.op == Op::ClusterDim);
+        [0, 1, 2].map(|axis| {
+            declared.and_then(|it| it.operands.get(axis)?.constant()).map_or(1, |size| size.bits as u32)
+        })
     }
 
     /// The name of one of this kernel's variables, or "".
@@ -130,6 +139,11 @@ impl Instruction {
         Self { op, operands, results, regions: Vec::new(), attribute: Attribute::None, location }
     }
 
+    /// The bytes that the address of a `shared` array is a multiple of.
+    pub fn alignment(&self) -> u32 {
+        if let Attribute::Align(bytes) = self.attribute { bytes } else { 16 }
+    }
+
     /// The first values of a loop's carried variables.
     pub fn carried(&self) -> &[Variable] {
         match self.attribute {
@@ -164,4 +178,6 @@ pub enum Attribute {
     Layout(MatrixLayout),
     /// On a plain access: races with it are meant, and not reported.
     IntendedRace,
+    /// On `tensor_map`: what a copy through it moves.
+    Map(Box<MapFormat>),
 }

@@ -104,6 +104,11 @@ impl Variable {
         Self { kind, ty: ty.into() }
     }
 
+    /// A literal integer, wrapped to fit `elem`.
+    pub fn integer(elem: ElemType, value: impl Into<i128>) -> Self {
+        ConstantScalarValue::from_int(elem, value.into()).into()
+    }
+
     /// Whether this is a buffer that the launch lends.
     pub fn is_buffer(&self) -> bool {
         matches!(self.kind, VariableKind::GlobalInputArray(_) | VariableKind::GlobalOutputArray(_))

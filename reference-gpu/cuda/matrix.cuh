@@ -51,7 +51,10 @@ HELPER u32 consecutive(u32 word) {
     for (int j = 0; j < 4 && 16 * kt + 4 * j < K; j++) \
         asm volatile("mma.sync.aligned.m16n8k4.row.col." types " {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};" \
             : SUM(kind) : operand(bits<T>((raw<T>)A(0, j, 1))), operand(bits<T>((raw<T>)A(1, j, 1))), operand(bits<T>((raw<T>)B(j, 1))))
-#define MMA_TF32(types) MMA_4(types, "f", u32, "r")
+#define MMA_TF32(types) if constexpr (M == 16 && N == 8 && K == 8) \
+    asm volatile("mma.sync.aligned.m16n8k8.row.col." types " {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" : SUM("f") \
+        : "r"((u32)A(0, 0, 1)), "r"((u32)A(1, 0, 1)), "r"((u32)A(0, 1, 1)), "r"((u32)A(1, 1, 1)), "r"((u32)B(0, 1)), "r"((u32)B(1, 1))); \
+    else MMA_4(types, "f", u32, "r")
 #define MMA_F64(types) MMA_4(types, "d", f64, "d")
 #define MMA_INT(types) \
     asm volatile("mma.sync.aligned.m16n8k16.row.col." types " {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};" \

@@ -11,12 +11,12 @@ use cudarc::driver::{
 use cudarc::nvrtc::Ptx;
 use refcube_ir::{
     Argument, Backend, Binding, Buffer, Bytes, DeviceInfo, DeviceNativeOperationId, DeviceStatus, DeviceType,
-    ElemType, Error, Interface, Launch, Location, Op, Outcome, OwnedNativeOperationId, Prepared, Timing,
-    VariableKind, VerifiedKernel,
+    ElemType, Error, Interface, Launch, Location, Op, Outcome, OwnedNativeOperationId, Prepared, TensorMap,
+    Timing, VariableKind, VerifiedKernel,
 };
 
 use crate::print::{LOG_WORDS, format_log};
-use crate::{Emitted, device, emit, emit_all, nvrtc};
+use crate::{Emitted, device, emit, emit_all, nvrtc, tensor_map};
 
 const COMPILE: DeviceNativeOperationId = DeviceNativeOperationId::new("cuda.nvrtc.compile").unwrap();
 const LAUNCH: DeviceNativeOperationId = DeviceNativeOperationId::new("cuda.launch").unwrap();
@@ -33,6 +33,15 @@ pub struct Cuda {
 
 fn failed(cause: DriverError) -> Error {
     Error::failed(format!("CUDA: {cause:?}"))
+}
+
+/// Lets `?` take the driver's errors.
+struct Failure(Error);
+
+impl From<DriverError> for Failure {
+    fn from(cause: DriverError) -> Self {
+        Self(failed(cause))
+    }
 }
 
 impl Cuda {
@@ -81,7 +90,7 @@ impl Cuda {
             plane_dim_range: (32, 32),
             shared_memory: number(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?.into(),
             types: ElemType::ALL.into(),
-            ops: Op::ALL.into(),
+            ops: Op::ALL.iter().copied().filter(|&op| op != Op::MmaScaled).collect(),
             capabilities,
         };
         Ok(Self { context, compute_capability, device })
@@ -159,7 +168,7 @@ impl Prepared for Compiled {
     fn launch(&self, launch: Launch<'_>) -> Result<Outcome, Error> {
         let bindings = self.interface.bind(&launch, &self.device)?;
         self.refuse_punned_aliases(&bindings)?;
-        self.run(launch, &bindings).map_err(failed)
+        self.run(launch, &bindings).map_err(|Failure(error)| error)
     }
 
     fn native_operations(&self) -> Vec<(Location, OwnedNativeOperationId)> {
@@ -187,7 +196,7 @@ impl Compiled {
         }
     }
 
-    fn run(&self, mut launch: Launch<'_>, bindings: &[Binding]) -> Result<Outcome, DriverError> {
+    fn run(&self, mut launch: Launch<'_>, bindings: &[Binding]) -> Result<Outcome, Failure> {
         let (stream, start) = (self.context.default_stream(), Instant::now());
         let metadata: Vec<u8> = self.metadata(bindings).iter().flat_map(|word| word.to_le_bytes()).collect();
         let sizes = launch
@@ -233,6 +242,13 @@ impl Compiled {
             .map(word)
             .chain([base + metadata_place.start as u64, log.device_ptr(&stream).0])
             .collect();
+        let maps = self
+            .emitted
+            .tensor_maps
+            .iter()
+            .filter_map(TensorMap::of)
+            .map(|map| tensor_map::encode(map, &words));
+        let maps = maps.collect::<Result<Vec<_>, _>>().map_err(Failure)?;
         stream.synchronize()?;
         let upload_seconds = start.elapsed().as_secs_f64();
 
@@ -243,7 +259,8 @@ impl Compiled {
         };
         let mut call = stream.launch_builder(&self.function);
         words.iter().for_each(|word| _ = call.arg(word));
-        // SAFETY: there is a word for each of the kernel's parameters, and what they point to lives until the
+        maps.iter().for_each(|map| _ = call.arg(map));
+        // SAFETY: there is a word or a map for each of the kernel's parameters, and what they point to lives until the
         // stream is synchronised below. Whatever the kernel does, it reaches only the GPU's memory.
         let events = unsafe { call.record_kernel_launch(CUevent_flags::CU_EVENT_DEFAULT).launch(config) }?;
         stream.synchronize()?;

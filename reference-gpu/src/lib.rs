@@ -19,6 +19,7 @@ mod driver;
 mod emit;
 mod nvrtc;
 mod print;
+mod tensor_map;
 
 pub use driver::Cuda;
 pub use emit::{Emitted, emit, emit_all};

@@ -40,6 +40,8 @@ fn a_users_text_stays_text() {
 fn nvrtc_compiles_the_whole_suite() {
     let mut documents: Vec<_> =
         suite::entries().into_iter().map(|entry| entry.document(32).unwrap()).collect();
+    // Hopper has no such instruction, and the backend does not declare the op.
+    documents.retain(|document| !document.cases[0].kernel.starts_with("scaled_"));
     documents.extend((0..200).map(|seed| generate::document(seed, false)));
     let compile =
         |source: &str| refcube_gpu::compile(source, (9, 0)).err().map(|why| why.message().to_owned());

@@ -145,9 +145,16 @@ fn computes(op: Op) -> bool {
             | Yield
     ) || matches!(
         op,
-        PlaneBroadcast | PlaneShuffle | PlaneShuffleXor | PlaneShuffleUp | PlaneShuffleDown
+        PlaneBroadcast
+            | PlaneShuffle
+            | PlaneShuffleXor
+            | PlaneShuffleUp
+            | PlaneShuffleDown
+            | Ldmatrix
+            | LdmatrixTrans
+            | TensorMap
     );
-    matches!(op, AtomicAdd | AtomicSub | AtomicMin | AtomicMax | MatrixMma | MatrixCast)
+    matches!(op, AtomicAdd | AtomicAddVector | AtomicSub | AtomicMin | AtomicMax | MatrixMma | MatrixCast)
         || (matches!(op.info().effect, Effect::Pure | Effect::Plane) && !moves)
 }
 

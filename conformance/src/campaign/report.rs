@@ -122,7 +122,8 @@ impl fmt::Display for Report {
                 .flat_map(|it| it.message.lines().take(2))
                 .try_for_each(|line| writeln!(f, "    {}", line.trim()))?;
         }
-        let instructions = Op::ALL.iter().filter(|op| !matches!(op, Op::Module | Op::Kernel));
+        let instructions =
+            Op::ALL.iter().filter(|op| !matches!(op, Op::Module | Op::Kernel) && !op.is_composite());
         write_coverage(f, "ops", &coverage.ops, &instructions.map(|op| op.name()).collect::<Vec<_>>())?;
         write_coverage(
             f,

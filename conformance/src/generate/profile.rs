@@ -68,7 +68,8 @@ impl Profile {
         let mut elems = device.types.clone();
         elems.retain(|&elem| !excluded.contains(&Exclusion::Type(elem)));
         let types_of = |&op: &Op| {
-            let has_op = device.ops.contains(&op) && !excluded.contains(&Exclusion::Op(op));
+            let has_op =
+                device.ops.contains(&op) && !op.is_composite() && !excluded.contains(&Exclusion::Op(op));
             let is_out = |elem| {
                 excluded.contains(&Exclusion::OpAt(op, elem))
                     || device.capabilities.missing.contains(&(op, elem))

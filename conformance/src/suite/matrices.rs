@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use refcube_ir::ElemType::{self, *};
-use refcube_ir::{Case, ConstantScalarValue, Data, Document, Error, Fill, MatrixProduct};
+use refcube_ir::{Case, ConstantScalarValue, Data, Document, Error, Fill, MatrixProduct, Op, Type};
 
 use super::edges;
 
@@ -22,6 +22,8 @@ enum Range {
 /// `D = A·B + C` on some tiles.
 #[derive(Clone, Copy, Debug)]
 pub struct Product {
+    /// `matrix_mma` or `mma`.
+    pub op: Op,
     /// Of A, of B, and of C and D.
     pub types: [ElemType; 3],
     shape: [usize; 3],
@@ -37,23 +39,43 @@ pub fn kinds() -> Vec<MatrixProduct> {
     all.flat_map(|types| shapes.map(|shape| MatrixProduct { types, shape })).collect()
 }
 
+/// All that `mma` takes.
+fn kinds_in_registers() -> Vec<MatrixProduct> {
+    let mixed = |[x, y]: [ElemType; 2], sum| vec![[x, x, sum], [x, y, sum], [y, x, sum], [y, y, sum]];
+    let depths: [(_, &[u16]); 5] = [
+        (vec![[F16, F16, F32], [F16, F16, F16], [BF16, BF16, F32]], &[8, 16]),
+        (vec![[TF32, TF32, F32]], &[4, 8]),
+        (vec![[F64; 3]], &[4, 8, 16]),
+        (mixed([E4M3, E5M2], F32), &[32]),
+        (mixed([I8, U8], I32), &[16, 32]),
+    ];
+    let each = depths.into_iter().flat_map(|(all, depths)| all.into_iter().map(move |types| (types, depths)));
+    each.flat_map(|(types, depths)| depths.iter().map(move |&k| MatrixProduct { types, shape: [16, 8, k] }))
+        .collect()
+}
+
 pub fn products() -> Vec<Product> {
-    let in_each_range = |MatrixProduct { types, shape }| {
+    let in_each_range = |(op, MatrixProduct { types, shape })| {
         let ranges = [Range::Wide, Range::Ordinary, Range::Tiny, Range::Special];
         let count = if types[0].is_int() { 1 } else { ranges.len() };
         ranges.into_iter().take(count).map(move |range| Product {
+            op,
             types,
             shape: shape.map(usize::from),
             range,
         })
     };
-    kinds().into_iter().flat_map(in_each_range).collect()
+    let all = [(Op::MatrixMma, kinds()), (Op::Mma, kinds_in_registers())];
+    all.into_iter()
+        .flat_map(|(op, kinds)| kinds.into_iter().map(move |kind| (op, kind)))
+        .flat_map(in_each_range)
+        .collect()
 }
 
 impl Product {
     pub fn name(&self) -> String {
         let ([a, b, c], [m, n, k]) = (self.types, self.shape);
-        format!("sweep/matrix_mma/{a}-{b}-{c}/m{m}n{n}k{k}/{:?}", self.range).to_lowercase()
+        format!("sweep/{}/{a}-{b}-{c}/m{m}n{n}k{k}/{:?}", self.op, self.range).to_lowercase()
     }
 
     /// `operand` is 0 to 2, for A, B and C.
@@ -78,9 +100,18 @@ impl Product {
         }
     }
 
-    pub fn document(&self, plane_dim: u32) -> Result<Document, Error> {
+    fn text(&self) -> String {
         let ([a, b, c], [m, n, k]) = (self.types, self.shape);
-        let text = format!(
+        if self.op == Op::Mma {
+            let [a, b, c] =
+                [(a, k / 2), (b, k / 4), (c, 4)].map(|(elem, width)| Type::vector(elem, width as u32));
+            return format!(
+                "kernel product(a: &[{a}], b: &[{b}], c: &[{c}], out: &mut [{c}]) {{
+    out[ABSOLUTE_POS] = mma(a[ABSOLUTE_POS], b[ABSOLUTE_POS], c[ABSOLUTE_POS]);
+}}\n"
+            );
+        }
+        format!(
             "kernel product(a: &[{a}], b: &[{b}], c: &[{c}], out: &mut [{c}]) {{
     matrix left: a<{a}, {m}, {n}, {k}>;
     matrix right: b<{b}, {m}, {n}, {k}>;
@@ -91,7 +122,11 @@ impl Product {
     matrix_mma(sum, left, right, sum);
     matrix_store(out, CUBE_POS * {m} * {n}, {n}, sum);
 }}\n"
-        );
+        )
+    }
+
+    pub fn document(&self, plane_dim: u32) -> Result<Document, Error> {
+        let ([m, n, k], plane_dim) = (self.shape, if self.op == Op::Mma { 32 } else { plane_dim });
         // The cases of the usual shape have a million results between them.
         let results = if self.shape == [16; 3] { 1 << 15 } else { 512 };
         let (tiles, mut rng) = (results / (m * n), Rng::with_seed(self.name().bytes().map(u64::from).sum()));
@@ -108,6 +143,6 @@ impl Product {
             ));
         }
         case.arguments.push(("out".into(), Data::Fill(Fill::Uninit, vec![results])));
-        Ok(Document { cases: vec![case], ..Document::parse("product.cube", &text)? })
+        Ok(Document { cases: vec![case], ..Document::parse("product.cube", &self.text())? })
     }
 }

@@ -10,14 +10,17 @@ use refcube_ir::{Document, Error, Op, StorageType};
 
 use self::sweep::Instance;
 
-const WRITTEN: [(&str, &str); 9] = [
+const WRITTEN: [(&str, &str); 12] = [
+    ("barriers", include_str!("../../cases/barriers.cube")),
     ("control", include_str!("../../cases/control.cube")),
     ("matrices", include_str!("../../cases/matrices.cube")),
     ("numbers", include_str!("../../cases/numbers.cube")),
     ("planes", include_str!("../../cases/planes.cube")),
+    ("registers", include_str!("../../cases/registers.cube")),
     ("reports", include_str!("../../cases/reports.cube")),
     ("storage", include_str!("../../cases/storage.cube")),
     ("synchronisation", include_str!("../../cases/synchronisation.cube")),
+    ("tensor_maps", include_str!("../../cases/tensor_maps.cube")),
     ("undefined", include_str!("../../cases/undefined.cube")),
     ("variables", include_str!("../../cases/variables.cube")),
 ];
@@ -71,7 +74,7 @@ pub fn entries() -> Vec<Entry> {
     }));
     entries.extend(matrices::products().into_iter().map(|product| Entry {
         name: product.name(),
-        subject: Some((Op::MatrixMma, product.types[0].into())),
+        subject: Some((product.op, product.types[0].into())),
         recipe: Recipe::Product(product),
     }));
     entries

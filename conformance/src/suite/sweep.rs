@@ -46,6 +46,7 @@ pub fn instances() -> Vec<Instance> {
         let signature = op.info().signature;
         let is_swept = !matches!(op.info().effect, Effect::Control | Effect::Declare | Effect::Print)
             && !matches!(op, Op::Yield | Op::Slice | Op::View | Op::Len | Op::CopyRange | Op::Constant)
+            && !op.is_composite()
             && signature.operands.iter().any(|slot| slot.binds())
             && !signature.operands.iter().any(|slot| matches!(slot, Slot::Fragment | Slot::Buffer));
         for &t in types.iter().filter(|_| is_swept) {
@@ -244,7 +245,7 @@ impl<'a> Table<'a> {
                 let width = operand.ty.width() as usize;
                 match self.instance.has_literals {
                     _ if operand.is_array() => format!("a{at}"),
-                    false => format!("a{at}[UNIT_POS]"),
+                    false => format!("a{at}[ABSOLUTE_POS]"),
                     // In turn all operands are literals, then each alone.
                     true if [at, self.operands.len()].contains(&(row % (self.operands.len() + 1))) => {
                         literal(operand.ty, &self.columns[at][row * width..][..width])
@@ -254,7 +255,7 @@ impl<'a> Table<'a> {
             };
             let call = self.instance.call(&self.operands.iter().enumerate().map(operand).collect::<Vec<_>>());
             let target =
-                result.map(|_| format!("out[{} + UNIT_POS] = ", row * self.units)).unwrap_or_default();
+                result.map(|_| format!("out[{} + ABSOLUTE_POS] = ", row * self.units)).unwrap_or_default();
             _ = writeln!(text, "    {target}{call};");
         }
         Ok(Document { cases: vec![case], ..Document::parse("sweep.cube", &(text + "}\n"))? })

@@ -6,7 +6,6 @@ use cubecl_ir::dialect::vector::{CompositeExtractOp, CompositeInsertOp};
 use pliron::builtin::ops::ConstantOp;
 use refcube_ir::{Builtin, ElemType, Op, StorageType, Type, Variable, VariableKind};
 
-use super::emit::literal;
 use super::{Meaning, Result, Source, Translator, unknown};
 
 /// `name` without the mark of its operands' kind, which their type repeats: `s_min` is `min`.
@@ -118,7 +117,7 @@ impl Translator<'_> {
     fn integer_power(&self, base: Variable, exponent: Variable) -> Variable {
         let code = &self.code;
         let repeated = |ty: Type, scalar| code.op_as(Op::Splat, ty, scalar);
-        let result = code.var(base.ty, Some(repeated(base.ty, literal(base.ty.elem(), 1))));
+        let result = code.var(base.ty, Some(repeated(base.ty, Variable::integer(base.ty.elem(), 1))));
         code.repeat(32u32.into(), |done| {
             let bits = code.op(Op::Shl, &[exponent, repeated(Type::U32.with_width(base.ty.width()), done)]);
             let is_set = code.op(Op::Lt, &[bits, code.zero(bits.ty)]);

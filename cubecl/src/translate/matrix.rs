@@ -6,7 +6,7 @@ use cubecl_ir::prelude::{SingleBlockRegionInterface, SymbolOpInterface};
 use cubecl_ir::types::matrix::{self as theirs, MatrixScope, MatrixShape, MatrixType};
 use pliron::builtin::ops::FuncOp;
 use pliron::linked_list::ContainsLinkedList;
-use refcube_ir::{Attribute, Builtin, Matrix, MatrixIdent, MatrixLayout, Op, Type, Variable};
+use refcube_ir::{Attribute, Matrix, MatrixIdent, MatrixLayout, Op, Type, Variable};
 
 use super::{Meaning, Result, Source, Translator};
 
@@ -54,8 +54,7 @@ impl Translator<'_> {
             }
             "load" | "store" => {
                 let (fragment, stride, zero) = (fragment(0)?, self.operand(source, 2)?, 0u32.into());
-                let start = self.pointer(source, 1)?;
-                let array = self.rest(start, fragment.ty);
+                let array = self.rest(self.pointer(source, 1)?, fragment.ty);
                 let (op, operands, stated) = match source.as_op::<LoadOp>(ctx) {
                     Some(load) => (Op::MatrixLoad, [fragment, array, zero, stride], load.layout(ctx).0),
                     None => {
@@ -63,15 +62,6 @@ impl Translator<'_> {
                         (Op::MatrixStore, [array, zero, stride, fragment], stated)
                     }
                 };
-                // Each unit answers for the start of one row or column.
-                self.expect_landed(start.memory, || {
-                    let (rows, columns) = fragment.matrix().map_or((0, 0), |mat| mat.shape());
-                    let lines = if layout(stated) == MatrixLayout::RowMajor { rows } else { columns };
-                    let line = code.builtin(Builtin::UnitPosPlane);
-                    let skipped = code.op(Op::Mul, &[line, stride].map(|it| code.to_index(it)));
-                    let skipped = code.with(Op::Mul, skipped, fragment.ty.size() as u32);
-                    (code.op(Op::Add, &[self.byte_of(start), skipped]), Some(code.with(Op::Lt, line, lines)))
-                });
                 code.op_with(op, &operands, Attribute::Layout(layout(stated)));
             }
             "multiply_accumulate" => {

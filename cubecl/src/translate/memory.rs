@@ -8,10 +8,11 @@ use cubecl_ir::types::barrier::BarrierType;
 use cubecl_ir::types::matrix::MatrixType;
 use cubecl_ir::types::{ArrayType, PointerType, RuntimeArrayType};
 use pliron::common_traits::Named;
+use refcube_ir::ElemType::{BF16, F16, F32};
 use refcube_ir::{ConstantScalarValue, ElemType, Op, StorageType, Type, Variable};
 
 use super::arithmetic::without_kind;
-use super::{Meaning, Result, Source, Translator, barrier, unknown};
+use super::{Meaning, Result, Source, Translator, unknown};
 
 /// An array as CubeCL sees it.
 #[derive(Clone, Copy)]
@@ -20,7 +21,7 @@ pub struct Memory {
     pub array: Variable,
     /// The buffer or declared array.
     pub root: Variable,
-    /// How many items of `array` make one of CubeCL's: more than 1 for an atomic vector or a barrier.
+    /// How many items of `array` make one of CubeCL's: more than 1 for an atomic vector.
     pub lanes: u32,
 }
 
@@ -40,7 +41,7 @@ impl Translator<'_> {
     /// The type of the items that stand for one of type `ty`, and how many that takes.
     fn layout(&self, ty: TypeHandle) -> Result<(Type, u32)> {
         if self.type_as::<BarrierType>(ty).is_some() {
-            return Ok(barrier::LAYOUT);
+            return Ok((Type::BARRIER, 1));
         }
         let ty = self.ty(ty)?;
         let elem = match ty.elem() {
@@ -114,9 +115,7 @@ impl Translator<'_> {
                 (_, Some(matrix)) => Meaning::Variable(self.declare_matrix(matrix)?),
                 (Some("inv_break_flag"), _) => Meaning::Flag(Op::Break),
                 (Some("inv_return_flag"), _) => Meaning::Flag(Op::Return),
-                _ if self.type_as::<BarrierType>(ty).is_some() => {
-                    Meaning::UnitBarrier(self.reserve_unit_slots())
-                }
+                _ if self.type_as::<BarrierType>(ty).is_some() => Meaning::Item(self.declare_unit_barrier()),
                 _ => {
                     let ty = self.ty(ty)?;
                     let first = first.map(|first| self.constant(&**first, ty)).transpose()?;
@@ -129,14 +128,12 @@ impl Translator<'_> {
         let length =
             u32::try_from(count.saturating_mul(lanes as usize)).map_err(|_| "the array is too long")?;
         let root = if is_shared {
-            let is_barrier = self.type_as::<BarrierType>(their_item).is_some();
+            let is_barrier = item == Type::BARRIER;
             let bytes = count * if is_barrier { item } else { self.ty(their_item)? }.size();
             let (now, most) = self.shared_bytes.get();
             self.shared_bytes.set((now + bytes, most.max(now + bytes)));
             let name = if is_barrier { "barrier" } else { "shared_array" };
-            let root = code.shared(name, item, length, declaration.alignment(ctx).0.next_power_of_two());
-            self.flights.arrays.borrow_mut().push(root);
-            root
+            code.shared(name, item, length, declaration.alignment(ctx).0.next_power_of_two())
         } else {
             code.local(item, length)
         };
@@ -174,17 +171,12 @@ impl Translator<'_> {
         [self.unless_freed(memory, window), self.code.with(Op::Add, first, lane)]
     }
 
-    /// Where an item starts in its memory.
-    pub(super) fn byte_of(&self, Pointer { memory, position, .. }: Pointer) -> Variable {
-        self.code.with(Op::Mul, position, memory.array.ty.size() as u32 * memory.lanes)
-    }
-
-    fn expect_item_landed(&self, pointer: Pointer) {
-        self.expect_landed(pointer.memory, || (self.byte_of(pointer), None));
+    /// The array and index of an item, for an op that heeds only where its slice starts: cubek gives short ones.
+    pub(super) fn start_of(&self, Pointer { memory, position, .. }: Pointer) -> [Variable; 2] {
+        [self.unless_freed(memory, memory.array), position]
     }
 
     pub(super) fn load(&self, pointer: Pointer) -> Variable {
-        self.expect_item_landed(pointer);
         let lanes =
             (0..pointer.memory.lanes).map(|lane| self.code.op(Op::Load, &self.address(pointer, lane)));
         self.code.join(&lanes.collect::<Vec<_>>())
@@ -217,10 +209,7 @@ impl Translator<'_> {
             (Meaning::Variable(variable), Meaning::Value(value)) => {
                 code.assign(variable, self.downcast(value, variable.ty));
             }
-            (Meaning::Item(pointer), Meaning::Value(value)) => {
-                self.expect_item_landed(pointer);
-                store(self.address(pointer, 0), value);
-            }
+            (Meaning::Item(pointer), Meaning::Value(value)) => store(self.address(pointer, 0), value),
             (Meaning::List(memory), Meaning::Items(items)) => {
                 (0u32..).zip(items).for_each(|(at, item)| store([memory.array, at.into()], item));
             }
@@ -234,6 +223,12 @@ impl Translator<'_> {
         let (code, name) = (&self.code, format!("atomic_{}", without_kind(name.trim_end_matches("_weak"))));
         let op = Op::from_name(&name).map_or_else(unknown, Ok)?;
         let (pointer, values) = (self.pointer(source, 0)?, self.operands(source, 1)?);
+        if let (Op::AtomicAdd, &[vector]) = (op, &*values)
+            && matches!((vector.ty.elem(), vector.ty.width()), (F16 | BF16 | F32, 2 | 4) | (F16 | BF16, 8))
+        {
+            let [array, index] = self.address(pointer, 0);
+            return Ok(Some(code.op(Op::AtomicAddVector, &[array, index, vector])));
+        }
         let own =
             values.first().map_or_else(|| self.type_of(source.result(self.ctx)), |value| Ok(value.ty))?;
         let (own, word) = (own.elem(), pointer.window.ty.elem());

@@ -4,8 +4,6 @@ mod arithmetic;
 mod barrier;
 mod complex;
 mod control;
-mod emit;
-mod flight;
 mod mask;
 mod matrix;
 mod memory;
@@ -25,11 +23,8 @@ use cubecl_server::kernel::KernelDefinition;
 use pliron::basic_block::BasicBlock;
 use pliron::common_traits::Named;
 use pliron::linked_list::ContainsLinkedList;
-use refcube_ir::{Error, Op, Variable, Verified};
+use refcube_ir::{Emitter, Error, Op, Variable, Verified};
 
-use self::emit::Emitter;
-pub use self::flight::restate_alarm;
-use self::flight::{Flights, Survey};
 use self::memory::{Memory, Pointer};
 pub use self::mma::PLANE_DIM as MMA_PLANE_DIM;
 pub use self::parameters::{Origin, Parameter};
@@ -48,8 +43,6 @@ pub struct Translation {
     pub parameters: Vec<Parameter>,
     /// The most bytes of shared memory that CubeCL's declarations hold at once.
     pub shared_bytes: usize,
-    /// What a translation that watches its asynchronous copies must know.
-    pub survey: Survey,
 }
 
 /// What one of CubeCL's values stands for.
@@ -69,8 +62,6 @@ enum Meaning {
     Item(Pointer),
     /// A load that waits for the `select` which masks it.
     Masked(Pointer),
-    /// A pointer to a barrier that only its own unit can use, by its first slot.
-    UnitBarrier(u32),
     /// By position among the launch's resources.
     TensorMap(usize),
 }
@@ -88,18 +79,15 @@ struct Translator<'a> {
     freed: RefCell<Vec<Variable>>,
     /// Now, and at most.
     shared_bytes: Cell<(usize, usize)>,
-    /// Where planes exchange the registers of a manual product, by size.
-    exchanges: RefCell<HashMap<u32, Variable>>,
-    flights: Flights,
+    /// By position among the launch's resources.
+    declared_maps: RefCell<HashMap<usize, Variable>>,
 }
 
 /// Translates a kernel for launches whose tensor maps have these formats, and whose planes this size.
-/// With the `survey` of an earlier translation, this one takes the same arguments and watches the copies.
 pub fn translate(
     definition: &KernelDefinition,
     tensor_maps: &[Option<&TensorMapMeta>],
     plane_dim: u32,
-    survey: Option<&Survey>,
 ) -> std::result::Result<Translation, Error> {
     let ctx = definition.body.ctx();
     let translator = Translator {
@@ -107,30 +95,26 @@ pub fn translate(
         definition,
         tensor_maps,
         plane_dim,
-        code: Emitter::new(types::index_type(definition.settings.address_type)),
+        code: Emitter::new(types::index_type(definition.settings.address_type), Vec::new()),
         meanings: RefCell::default(),
         parameters: RefCell::default(),
         freed: RefCell::default(),
         shared_bytes: Cell::default(),
-        exchanges: RefCell::default(),
-        flights: Flights::default(),
+        declared_maps: RefCell::default(),
     };
     let entry = definition.body.state().entry_func.get_entry_block(ctx);
     translator.declare_resources(entry).map_err(Error::unsupported)?;
-    survey.inspect(|survey| translator.open_books(survey));
+    if let Some(dim) = definition.settings.cluster_dim {
+        translator.code.effect(Op::ClusterDim, &[dim.x, dim.y, dim.z].map(Variable::from));
+    }
     translator.block(entry);
     if let Some(why) = translator.code.take_mistake() {
         return Err(Error::unsupported(why));
     }
-    let Translator { code, parameters, shared_bytes, flights, .. } = translator;
+    let Translator { code, parameters, shared_bytes, .. } = translator;
     let (module, parameters) =
         parameters::finish(code.into_kernel(), &definition.settings.kernel_name, parameters.into_inner())?;
-    Ok(Translation {
-        module,
-        parameters,
-        shared_bytes: shared_bytes.get().1,
-        survey: flights.survey.into_inner(),
-    })
+    Ok(Translation { module, parameters, shared_bytes: shared_bytes.get().1 })
 }
 
 fn unknown<T>() -> Result<T> {

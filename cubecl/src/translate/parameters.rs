@@ -27,11 +27,10 @@ pub enum Origin {
     Shape(usize),
     /// Its strides.
     Strides(usize),
-    /// The extents, then the strides, that the tensor map at this position among the resources describes.
-    MapAxes(usize),
+    /// Of the tensor map at this position among the resources: this one of its extents and then its strides.
+    MapAxis(usize, usize),
 }
 
-#[derive(PartialEq, Eq)]
 pub struct Parameter {
     pub origin: Origin,
     pub is_read: bool,
@@ -45,7 +44,7 @@ impl Translator<'_> {
             return *known;
         }
         let kind = match origin {
-            Origin::Scalar(_) => VariableKind::GlobalScalar,
+            Origin::Scalar(_) | Origin::MapAxis(..) => VariableKind::GlobalScalar,
             _ => VariableKind::GlobalOutputArray,
         };
         let parameter = self.code.fresh(name, kind, ty);
@@ -129,21 +128,11 @@ impl Translator<'_> {
         }
     }
 
-    /// Cubes of a cluster share nothing that CubeCL can name, so a cluster is only a numbering.
     fn builtin(&self, theirs: cubecl_ir::Builtin) -> Result<Variable> {
         let code = &self.code;
         let cube_dim = self.definition.settings.cube_dim;
         let builtin = crate::counterparts::our_builtin(theirs).map_or_else(unknown, Ok)?;
-        let dims = self.definition.settings.cluster_dim.map_or([1; 3], |dim| [dim.x, dim.y, dim.z]);
-        let cubes = [Builtin::CubePosX, Builtin::CubePosY, Builtin::CubePosZ];
-        let position = |axis: usize| code.with(Op::Rem, code.builtin(cubes[axis]), dims[axis]);
         Ok(match builtin.split() {
-            (Builtin::CubeClusterDim, Some(axis)) => dims[axis].into(),
-            (Builtin::CubeClusterDim, None) => dims.iter().product::<u32>().into(),
-            (Builtin::CubePosCluster, Some(axis)) => position(axis),
-            (Builtin::CubePosCluster, None) => (0..2).rev().fold(position(2), |outer, axis| {
-                code.op(Op::Add, &[code.with(Op::Mul, outer, dims[axis]), position(axis)])
-            }),
             // CubeCL counts cube after cube, and refcube row after row of the whole grid.
             (Builtin::AbsolutePos, None) if cube_dim.num_elems() != cube_dim.x => {
                 let [cube, unit] =
@@ -173,11 +162,17 @@ fn accesses(kernel: &Kernel) -> HashMap<Id, (bool, bool)> {
             let writes = instruction.op.info().signature.slot(at).is_some_and(|slot| slot.is_written());
             *is_written |= writes;
             match instruction.op {
-                Op::Slice | Op::View if at == 0 => {
+                op if op.makes_slice() && at == 0 => {
                     roots.extend(instruction.results[0].kind.id().zip(Some(root)))
                 }
                 Op::Len => {}
-                Op::Store | Op::AtomicStore | Op::MatrixStore | Op::CopyRange if writes => {}
+                Op::Store
+                | Op::AtomicStore
+                | Op::MatrixStore
+                | Op::CopyRange
+                | Op::BarrierCopy
+                | Op::TensorStore
+                    if writes => {}
                 _ => *is_read = true,
             }
         }
@@ -202,7 +197,7 @@ pub fn finish(
     for (position, (origin, variable)) in (0..).zip(&declared) {
         let (is_read, is_written) = accesses[&id(variable)];
         let kind = match origin {
-            Origin::Scalar(_) => VariableKind::GlobalScalar(position),
+            Origin::Scalar(_) | Origin::MapAxis(..) => VariableKind::GlobalScalar(position),
             _ if is_written => VariableKind::GlobalOutputArray(position),
             _ => VariableKind::GlobalInputArray(position),
         };

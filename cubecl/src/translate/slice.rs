@@ -94,7 +94,10 @@ impl Translator<'_> {
             self.named_after(array, self.code.op(Op::Slice, &[array, start, end]))
         };
         let viewed = self.operands_of(list, "cube.reinterpret_cast");
-        let window = if let Some((parent, start)) = self.through_slice(list, sum) {
+        let window = if memory.array.ty == Type::BARRIER {
+            // Barriers cannot be sliced, so only their array bounds them.
+            memory.array
+        } else if let Some((parent, start)) = self.through_slice(list, sum) {
             cut(parent.window, self.value(start)?)
         } else if let Some((_, parent)) = viewed.and_then(|of| self.owner(of[0], SliceMetadata::LIST)) {
             self.view(parent.window, memory.array.ty)
@@ -115,11 +118,6 @@ impl Translator<'_> {
 
     pub(super) fn view(&self, array: Variable, item: Type) -> Variable {
         if array.ty == item { array } else { self.named_after(array, self.code.op_as(Op::View, item, array)) }
-    }
-
-    /// All of `memory`, as items of type `item`.
-    pub(super) fn whole(&self, memory: Memory, item: Type) -> Variable {
-        self.view(self.unless_freed(memory, memory.array), item)
     }
 
     /// What its slice has left from `pointer` on, as items of type `item`.

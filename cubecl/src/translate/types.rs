@@ -9,7 +9,6 @@ use pliron::attribute::{Attribute, attr_cast};
 use pliron::printable::Printable;
 use refcube_ir::{ConstantScalarValue, ElemType, Op, StorageType, Type, Variable};
 
-use super::emit::literal;
 use super::{Result, Translator};
 use crate::counterparts::our_elem;
 
@@ -75,7 +74,7 @@ impl Translator<'_> {
                 return Ok(self.code.join(&[real, imaginary].map(float)));
             }
             ConstantValue::Float(value) => float(value),
-            ConstantValue::Int(value) => literal(ty.elem(), value),
+            ConstantValue::Int(value) => Variable::integer(ty.elem(), value),
             ConstantValue::UInt(bits) => {
                 ConstantScalarValue { elem: ty.elem(), bits: bits & ty.elem().mask() }.into()
             }

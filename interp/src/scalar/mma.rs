@@ -98,8 +98,9 @@ impl Factors<'_> {
     }
 
     /// The bits of `row · column + c` for each column, with inputs of type `input` and an accumulator of type `output`.
+    /// `shape` is the m and n of the whole product.
     #[inline(always)]
-    pub fn dot(self, input: ElemType, output: ElemType, mut c: Bits) -> Bits {
+    pub fn dot(self, input: ElemType, output: ElemType, shape: [usize; 2], mut c: Bits) -> Bits {
         let depth = self.columns.len();
         if output.format().is_none() {
             return self.in_order(output, c);
@@ -107,7 +108,8 @@ impl Factors<'_> {
         if matches!(input, ElemType::E4M3 | ElemType::E5M2) {
             return self.fp8_dot(c);
         }
-        let length = if input == ElemType::TF32 { 4 } else { 16 };
+        // Only m16n8k8 is one instruction for 8 products of tf32.
+        let length = if input == ElemType::TF32 && (shape, depth) != ([16, 8], 8) { 4 } else { 16 };
         for start in (0..depth).step_by(length) {
             c = block_sum(
                 output,

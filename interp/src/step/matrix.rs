@@ -123,7 +123,12 @@ fn multiply(m: &mut Machine<'_>, [d, a, b, c]: [Fragment; 4], [rows, columns, de
     for (at, row) in left.chunks(depth.div_ceil(COLUMNS)).enumerate() {
         for (column, factors) in starts(columns).zip(right.chunks(depth)) {
             let elements = at * columns + column..(at + 1) * columns;
-            let sums = Factors { row, columns: factors }.dot(a.elem, d.elem, c.get(m, elements.clone()));
+            let sums = Factors { row, columns: factors }.dot(
+                a.elem,
+                d.elem,
+                [rows, columns],
+                c.get(m, elements.clone()),
+            );
             d.set(m, elements, sums);
         }
     }

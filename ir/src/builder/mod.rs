@@ -1,11 +1,13 @@
 //! Builds modules from Rust, checking types at each op.
 
+mod emitter;
 mod ops;
 
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
+pub use self::emitter::Emitter;
 use crate::op::infer;
 use crate::{
     Attribute, ConstantArray, ConstantScalarValue, ElemType, Element, Error, Id, Instruction, Kernel,
@@ -140,7 +142,7 @@ impl<'m> KernelBuilder<'m> {
             infer(op, &operands, stated, self.kernel.index_type).map_err(|why| self.fail(why, location))?;
         let kind = |id| match operands.iter().find_map(Variable::matrix) {
             Some(mat) => VariableKind::Matrix { id, mat },
-            None if matches!(op, Op::Slice | Op::View) => VariableKind::Slice { id },
+            None if op.makes_slice() => VariableKind::Slice { id },
             None => VariableKind::LocalConst { id },
         };
         let result = ty.map(|ty| self.fresh("", kind, ty));

@@ -3,7 +3,7 @@
 use alloc::format;
 use alloc::string::String;
 
-use super::{Class, Op, Slot, Trait};
+use super::{Class, Effect, Op, Slot, Trait};
 use crate::{ElemType, Matrix, MatrixIdent, StorageType, Type, Variable, limits};
 
 /// The type of `op`'s one result, if it has one. `stated` is the result type that the instruction gives,
@@ -24,7 +24,7 @@ pub fn infer(
     let slots = (0..).map_while(|position| signature.slot(position));
     let bound = slots.clone().zip(operands).find(|(slot, _)| slot.binds()).map(|(_, it)| it.ty.loaded());
     let t = bound.unwrap_or(Type::U32);
-    if bound.is_some() && !signature.class.admits(t) {
+    if bound.is_some() && !signature.class.admits(t) && (op, t) != (Op::Copy, Type::TOKEN) {
         return Err(format!("`{op}` takes {}, not `{t}`", signature.class));
     }
     for (position, (slot, operand)) in slots.zip(operands).enumerate() {
@@ -34,6 +34,10 @@ pub fn infer(
     }
     let stated = match (signature.result == Some(Slot::Stated), stated) {
         (true, None) => return Err(format!("`{op}` needs its result's type, as in `{op}<f32>(..)`")),
+        (true, Some(stated @ Type::Opaque(_))) => match (op, stated) {
+            (Op::Shared, Type::BARRIER) | (Op::Var | Op::Undefined, Type::TOKEN) => stated,
+            _ => return Err(format!("`{op}` cannot make a `{stated}`")),
+        },
         (true, Some(stated)) => stated.check().map(|()| stated)?,
         (false, _) => t,
     };
@@ -90,8 +94,15 @@ fn check_operand(
         }
         Slot::Buffer => holds(operand.is_buffer(), &|| "a buffer parameter".into()),
         Slot::Fragment => holds(operand.matrix().is_some(), &|| "a matrix".into()),
+        Slot::Barriers => {
+            holds(operand.is_array() && ty == Type::BARRIER, &|| "an array of `barrier`".into())
+        }
+        Slot::Map | Slot::MutMap => {
+            holds(operand.is_array() && ty == Type::TENSOR_MAP, &|| "a tensor map".into())
+        }
         _ if !is_value => Err("a value".into()),
-        Slot::Rest => Ok(()),
+        Slot::Rest if matches!(op, Op::Var | Op::Yield) || op.info().effect == Effect::Control => Ok(()),
+        Slot::Rest | Slot::Value => holds(Class::Any.admits(ty), &|| "a scalar or vector".into()),
         Slot::Amounts => holds(Class::Int.admits(ty), &|| "an integer".into()),
         Slot::Index if ty == Type::U32 => Ok(()),
         Slot::Condition if ty == Type::vector(ElemType::Bool, t.width()) => Ok(()),
@@ -144,6 +155,7 @@ fn check_particulars(op: Op, operands: &[Variable], t: Type, stated: Type) -> Re
             Ok(t.with_width(operands.iter().fold(0, |sum, part| part.ty.width().saturating_add(sum))))
         }
         Op::Slice => Ok(operands[0].ty),
+        Op::AtomicAddVector => Ok(operands[2].ty),
         Op::Extract | Op::Insert if literal(1).is_some_and(|index| index >= t.width().into()) => {
             Err(format!("this index is past the end of a `{t}`"))
         }

@@ -88,6 +88,16 @@ impl Op {
         matches!(self, Op::For | Op::While | Op::Loop)
     }
 
+    /// Whether the interpreter runs it as a sequence of plainer ops.
+    pub const fn is_composite(self) -> bool {
+        Op::ClusterDim as usize <= self as usize && self as usize <= Op::TensorWait as usize
+    }
+
+    /// Whether its result is a window on its first operand.
+    pub const fn makes_slice(self) -> bool {
+        matches!(self, Op::Slice | Op::View | Op::TensorMap)
+    }
+
     /// Whether this is a plain access, which [`Attribute::IntendedRace`](crate::Attribute) may mark.
     pub const fn may_race(self) -> bool {
         matches!(

@@ -118,6 +118,16 @@ pub enum Slot {
     Buffer,
     /// A matrix; the first one's elements are `T`.
     Fragment,
+    /// A scalar or vector whose type the op's meaning limits.
+    Value,
+    /// An array of barriers.
+    Barriers,
+    /// A barrier's token.
+    Token,
+    /// A tensor map.
+    Map,
+    /// A tensor map of a writable buffer.
+    MutMap,
     /// The type that the instruction states.
     Stated,
     /// A type that the op's meaning derives from its operands.
@@ -139,6 +149,9 @@ impl Slot {
             Self::U32 => Type::U32,
             Self::Ballot => Type::vector(ElemType::U32, 4),
             Self::Index => index_type.into(),
+            Self::Barriers => Type::BARRIER,
+            Self::Token => Type::TOKEN,
+            Self::Map | Self::MutMap => Type::TENSOR_MAP,
             _ => return None,
         })
     }
@@ -150,7 +163,7 @@ impl Slot {
 
     /// Whether the op writes the memory here.
     pub fn is_written(self) -> bool {
-        matches!(self, Self::MutArray | Self::MutAtomics)
+        matches!(self, Self::MutArray | Self::MutAtomics | Self::MutMap)
     }
 
     /// Whether the operand here says what `T` is.

@@ -426,6 +426,54 @@ op_table! {
     /// Of `(to, from)`: sets each element to what its region yields from row, column and element.
     MatrixMap "matrix_map" Number(Fragment, Fragment), Write, Exact, [&[SingleBlock, SingleBlockImplicitTerminator(&[Op::Yield])]];
 
+    // Composite: the interpreter expands these to the ops above. They stand together, for `is_composite`
+    /// Groups the cubes in clusters of these literal sizes along X, Y and Z. It stands outside every block.
+    ClusterDim "cluster_dim" Any(U32, U32, U32), Sync, Exact, [];
+    /// `atomic_add` of each element of a vector, to the items from the index on.
+    AtomicAddVector "atomic_add_vector" Float(MutAtomics, Index, Value) -> Derived, Write, Ordered, [INFERRED];
+    /// Reads 1, 2 or 4 matrices of 8 by 8 halves, whose rows the units name in turn. A unit gets 4 bytes of each.
+    Ldmatrix "ldmatrix" Any(Array, Index) -> Stated, Plane, Exact, [];
+    /// As `ldmatrix`, but transposes each matrix.
+    LdmatrixTrans "ldmatrix_trans" Any(Array, Index) -> Stated, Plane, Exact, [];
+    /// Writes what `ldmatrix` would read.
+    Stmatrix "stmatrix" Any(MutArray, Index, Value), Write, Exact, [];
+    /// Writes what `ldmatrix_trans` would read.
+    StmatrixTrans "stmatrix_trans" Any(MutArray, Index, Value), Write, Exact, [];
+    /// Of `(a, b, c)`, each a unit's part of a matrix: `a·b + c` with 16 rows and 8 columns, by the Hopper model.
+    Mma "mma" Number(Value, Value, T) -> T, Plane, MatrixModel, [INFERRED];
+    /// As `mma`, then the scales of A's and of B's blocks along k: `fma` in f32 by rising k. No GPU has checked it.
+    MmaScaled "mma_scaled" Float(Value, Value, T, Value, Value) -> T, Plane, MatrixModel, [INFERRED];
+    /// Starts a barrier's first phase, and sets how many arrivals each phase takes.
+    BarrierInit "barrier_init" Any(Barriers, Index, U32), Sync, Exact, [];
+    /// Adds to the bytes that the current phase waits for.
+    BarrierExpect "barrier_expect" Any(Barriers, Index, U32), Sync, Exact, [];
+    /// Arrives this many times, and gives the phase's token.
+    BarrierArrive "barrier_arrive" Any(Barriers, Index, U32) -> Token, Sync, Exact, [INFERRED];
+    /// Waits until the token's phase has ended.
+    BarrierWait "barrier_wait" Any(Barriers, Index, Token), Sync, Exact, [];
+    /// Waits while the current phase's number has this lowest bit.
+    BarrierWaitParity "barrier_wait_parity" Any(Barriers, Index, U32), Sync, Exact, [];
+    /// Has the current phase wait for this unit's earlier `copy_async`s. It is no arrival.
+    BarrierCommit "barrier_commit" Any(Barriers, Index), Sync, Exact, [];
+    /// Of `(barriers, i, to, at, from, at, count)`: starts a copy that the current phase waits for.
+    BarrierCopy "barrier_copy" Any(Barriers, Index, MutArray, Index, Array, Index, Index), Write, Exact, [];
+    /// As `barrier_copy`, from a buffer to shared memory, but the phase only counts its bytes as come.
+    BarrierCopyBulk "barrier_copy_bulk" Any(Barriers, Index, MutArray, Index, Array, Index, Index), Write, Exact, [];
+    /// Of `(to, at, from, at, count, given)`: starts a copy of 4, 8 or 16 bytes. Items past those given are zero.
+    CopyAsync "copy_async" Any(MutArray, Index, Array, Index, Index, Index), Write, Exact, [];
+    /// Of a buffer, its extents, and the strides of all axes but the last: a map by which tiles are copied.
+    TensorMap "tensor_map" Number(Buffer, Rest) -> Map, Pure, Exact, [INFERRED];
+    /// Of `(barriers, i, to, at, map, coordinates..)`: starts to read a tile. The phase counts its bytes as come.
+    TensorLoad "tensor_load" Any(Barriers, Index, MutArray, Index, Map, Rest), Write, Exact, [];
+    /// Of `(from, at, map, coordinates..)`: starts to write the part of a tile that lies in the tensor.
+    TensorStore "tensor_store" Any(Array, Index, MutMap, Rest), Write, Exact, [];
+    /// Makes a group of this unit's `tensor_store`s since its last.
+    TensorCommit "tensor_commit" Any(), Sync, Exact, [];
+    /// Waits until all but a literal number of this unit's latest groups have read their tiles.
+    TensorWaitRead "tensor_wait_read" Any(U32), Sync, Exact, [];
+    /// As `tensor_wait_read`, and until they have written their tensors.
+    TensorWait "tensor_wait" Any(U32), Sync, Exact, [];
+
     // Output
     /// Prints scalars by a C format, in order of unit.
     Printf "printf" Any(Rest), Print, Exact, [];

@@ -1,12 +1,14 @@
 //! Changes to a verified kernel that keep its meaning, and the analyses under them.
 
 mod effects;
+mod origins;
 mod rewrite;
 mod versions;
 
 use alloc::vec::Vec;
 
 pub use effects::{is_removable, is_speculatable};
+pub use origins::Origins;
 pub use rewrite::Rewrite;
 pub use versions::to_versioned;
 

@@ -189,6 +189,8 @@ pub struct Interface {
     pub params: Vec<(String, Variable)>,
     /// Its index type.
     pub index_type: ElemType,
+    /// The cubes along each axis of a cluster.
+    pub cluster_dim: [u32; 3],
 }
 
 fn serves(given: ElemType, wanted: ElemType) -> bool {
@@ -203,12 +205,21 @@ impl Interface {
     /// The interface of `kernel`.
     pub fn of(kernel: &Kernel) -> Self {
         let params = kernel.params().map(|(name, param)| (name.into(), param)).collect();
-        Self { name: kernel.name.clone(), params, index_type: kernel.index_type }
+        Self {
+            name: kernel.name.clone(),
+            params,
+            index_type: kernel.index_type,
+            cluster_dim: kernel.cluster_dim(),
+        }
     }
 
     /// Checks `launch` against the kernel and the device, and gives each parameter its argument.
     pub fn bind(&self, launch: &Launch<'_>, device: &DeviceInfo) -> Result<Vec<Binding>, Error> {
         device.check_grid(launch.cubes, launch.cube_dim, launch.plane_dim.unwrap_or(device.plane_dim))?;
+        let (cubes, cluster) = (launch.cubes, self.cluster_dim);
+        if (0..3).any(|axis| !cubes[axis].is_multiple_of(cluster[axis])) {
+            return Err(Error::invalid(format!("{cubes:?} cubes do not make whole clusters of {cluster:?}")));
+        }
         let mut total = 0;
         for (position, (name, argument)) in launch.arguments.iter().enumerate() {
             if !self.params.iter().any(|(param, _)| param == name) {

@@ -122,7 +122,7 @@ impl fmt::Display for StorageType {
     }
 }
 
-/// A type whose bits a kernel cannot see. No op takes one, so the verifier refuses them.
+/// A type whose bits a kernel cannot see.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum Opaque {
@@ -145,6 +145,13 @@ impl Type {
     pub const BOOL: Type = Type::scalar(ElemType::Bool);
     /// A scalar `u32`.
     pub const U32: Type = Type::scalar(ElemType::U32);
+
+    /// An item of a shared array, at which units arrive and wait.
+    pub const BARRIER: Type = Type::Opaque(Opaque::Barrier);
+    /// A value that names a barrier's phase.
+    pub const TOKEN: Type = Type::Opaque(Opaque::Token);
+    /// The type of the slice that `tensor_map` gives.
+    pub const TENSOR_MAP: Type = Type::Opaque(Opaque::TensorMap);
 
     /// One element.
     pub const fn scalar(elem: ElemType) -> Self {
@@ -203,7 +210,7 @@ impl Type {
     /// Says why, if no value or array item can have this type.
     pub fn check(self) -> Result<(), String> {
         match self {
-            Self::Opaque(_) => Err(format!("no op takes a `{self}`")),
+            Self::Opaque(_) => Ok(()),
             Self::Data(_, width) if !(1..=limits::VECTOR_WIDTH).contains(&width) => {
                 Err(format!("a vector has 1 to {} elements, not {width}", limits::VECTOR_WIDTH))
             }

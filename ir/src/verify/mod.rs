@@ -1,5 +1,6 @@
 //! The verifier: the only way to the type that backends accept.
 
+mod composite;
 mod regions;
 mod scope;
 
@@ -15,7 +16,7 @@ use self::scope::Scope;
 use crate::op::{Class, infer};
 use crate::text::is_identifier;
 use crate::{
-    Attribute, ConstantArray, ElemType, Error, Instruction, Kernel, Module, Op, Trait, Variable,
+    Attribute, ConstantArray, ElemType, Error, Instruction, Kernel, Module, Op, Trait, Type, Variable,
     VariableKind, limits, pass, printf,
 };
 
@@ -105,6 +106,8 @@ impl Module {
             let mut verifier =
                 Verifier { module: &self, kernel, scope: Scope::new(&self, kernel), local_bytes: 0 };
             verifier.region(&kernel.body, Context::of_kernel(), kernel.location)?;
+            composite::check(kernel)
+                .map_err(|(why, location)| Error::invalid(why).at(&self.sources, location))?;
         }
         drop((names, constant_names));
         self.kernels.iter_mut().for_each(pass::renumber);
@@ -149,6 +152,9 @@ fn check_params(kernel: &Kernel, constant_names: &HashSet<&str>) -> Result<(), S
         let is_scalar = matches!(param.kind, VariableKind::GlobalScalar(_));
         if !(param.is_buffer() || is_scalar) || param.kind.id() != Some(position as u32) {
             return Err(format!("parameter `{name}` must be a buffer or scalar whose id is {position}"));
+        }
+        if matches!(param.ty, Type::Opaque(_)) {
+            return Err(format!("parameter `{name}` cannot hold a `{}`", param.ty));
         }
         if is_scalar && (param.ty.width() != 1 || !Class::Any.admits(param.ty)) {
             return Err(format!("parameter `{name}` cannot be a `{}`: pass it in a buffer", param.ty));
@@ -202,7 +208,7 @@ impl Verifier<'_> {
                 (Op::Local, kind) => (matches!(kind, LocalArray { .. }), false),
                 (Op::Shared, kind) => (matches!(kind, SharedMemory { .. }), false),
                 (Op::Matrix, kind) => (matches!(kind, Matrix { .. }), false),
-                (Op::Slice | Op::View, kind) => (matches!(kind, Slice { .. }), false),
+                (_, kind) if op.makes_slice() => (matches!(kind, Slice { .. }), false),
                 (_, Matrix { mat, .. }) => {
                     let same = |from: crate::Matrix| crate::Matrix { layout: mat.layout, ..from } == mat;
                     (fragment.is_some_and(same), true)
@@ -217,10 +223,7 @@ impl Verifier<'_> {
                 self.scope.assign(result)?;
                 continue;
             }
-            let writable = match op {
-                Op::Slice | Op::View => self.scope.read(&operands[0])?,
-                _ => true,
-            };
+            let writable = !op.makes_slice() || self.scope.read(&operands[0])?;
             self.scope.define(result, writable)?;
             self.count_storage(result)?;
         }
@@ -275,8 +278,11 @@ fn check_attribute(instruction: &Instruction) -> Result<(), String> {
         (Op::Printf, Attribute::Format(format)) => {
             printf::parse(format, operands.iter().map(|it| it.ty)).map(drop)
         }
-        (Op::MatrixLoad | Op::MatrixStore, Attribute::Layout(_)) => Ok(()),
+        (Op::MatrixLoad | Op::MatrixStore, Attribute::Layout(_)) | (Op::TensorMap, Attribute::Map(_)) => {
+            Ok(())
+        }
         (_, Attribute::IntendedRace) if op.may_race() => Ok(()),
+        (Op::TensorMap, _) => Err("`tensor_map` needs a format, as in `#[map(tile = [8, 16])]`".into()),
         (Op::Switch | Op::For | Op::Printf, _) => Err(format!("`{op}` lacks its attribute")),
         (_, Attribute::None) => Ok(()),
         _ => Err(format!("this attribute does not apply to `{op}`")),

@@ -169,6 +169,9 @@ fn check_place(instruction: &Instruction, context: Context, is_last: bool) -> Re
             Some(carried) => expect_types(&format!("the values of `{op}`"), carried, operands),
             None => Err(format!("`{op}` must stand in the body of a loop")),
         },
+        Op::ClusterDim if context.depth > 0 => {
+            Err(format!("`{op}` cannot stand directly inside `{}`", context.parent))
+        }
         Op::Local | Op::Matrix if !context.parent.has(Trait::AutomaticAllocationScope) => {
             Err(format!("`{op}` cannot stand directly inside `{}`", context.parent))
         }

@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 
 use hashbrown::HashMap;
 
-use crate::{Id, Kernel, Module, Variable, VariableKind};
+use crate::{Id, Kernel, Module, Type, Variable, VariableKind};
 
 /// An id and a version; `None` for a variable without versions.
 type Key = (Id, Option<u16>);
@@ -61,6 +61,9 @@ impl<'a> Scope<'a> {
         variable.ty.check()?;
         if variable.is_value() && variable.ty.storage().is_atomic() {
             return Err("only array items can be atomic".into());
+        }
+        if variable.is_value() && matches!(variable.ty, Type::BARRIER | Type::TENSOR_MAP) {
+            return Err(format!("no value can be a `{}`", variable.ty));
         }
         let slot = key(variable).and_then(|key| Some((key, self.versioned.get_mut(key.0 as usize)?)));
         let Some((key, versioned)) = slot else {

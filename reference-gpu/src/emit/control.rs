@@ -13,7 +13,7 @@ use super::Emitter;
 use super::names::{builtin, literal, type_name};
 
 pub fn needs_mask(op: Op) -> bool {
-    op.info().effect == Effect::Plane || op == Op::SyncPlane
+    op.info().effect == Effect::Plane && !op.is_composite() || op == Op::SyncPlane
 }
 
 pub struct Flow {

@@ -80,6 +80,9 @@ impl Emitter<'_> {
         let (instruction, native) = match (a, c) {
             (F16, F16) => ("MMA_HALF", "cuda.mma.m16n8k16"),
             (F16 | BF16, _) => ("MMA_16", "cuda.mma.m16n8k16"),
+            (TF32, _) if operands[0].matrix().is_some_and(|it| [it.m, it.n, it.k] == [16, 8, 8]) => {
+                ("MMA_TF32", "cuda.mma.m16n8k8")
+            }
             (TF32, _) => ("MMA_TF32", "cuda.mma.m16n8k4"),
             (F64, _) => ("MMA_F64", "cuda.mma.m16n8k4"),
             (I8 | U8, _) => ("MMA_INT", "cuda.mma.m16n8k16"),

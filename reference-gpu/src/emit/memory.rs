@@ -1,6 +1,6 @@
 //! Arrays, slices and the ops that access them. Only the defined out-of-bounds forms check anything.
 
-use refcube_ir::{Attribute, ElemType, Instruction, Op, Variable, VariableKind};
+use refcube_ir::{ElemType, Instruction, Op, Variable, VariableKind};
 
 use super::Emitter;
 use super::names::type_name;
@@ -8,7 +8,7 @@ use super::names::type_name;
 /// An array or slice, as C++ expressions.
 #[derive(Clone)]
 pub struct Array {
-    pointer: String,
+    pub pointer: String,
     length: String,
     /// The items that also lie in everything under it.
     limit: String,
@@ -92,17 +92,7 @@ impl Emitter<'_> {
                 format!("if ({index} < {}) {}", array.limit, array.write(index, &names[2])),
                 pick("cuda.st.shared", "cuda.st"),
             ),
-            Op::CopyRange => {
-                let item = self.array(&operands[2]).read(&format!("({} + at)", names[3]));
-                (
-                    format!(
-                        "for (u64 at = 0; at < {}; at++) {}",
-                        names[4],
-                        array.write(&format!("({index} + at)"), &item)
-                    ),
-                    "cuda.copy",
-                )
-            }
+            Op::CopyRange => (self.copy_at_once(operands), "cuda.copy"),
             _ => (
                 self.atomic(*op, subject.ty.elem(), &format!("{} + {index}", array.pointer), &names[2..]),
                 pick("cuda.atom.shared", "cuda.atom"),
@@ -124,18 +114,26 @@ impl Emitter<'_> {
         native
     }
 
-    fn declare_array(&mut self, Instruction { op, results, attribute, .. }: &Instruction) -> &'static str {
+    /// Of `(to, at, from, at, count)`.
+    pub(super) fn copy_at_once(&mut self, operands: &[Variable]) -> String {
+        let [to, from] = [1, 3].map(|at| format!("({} + at)", self.name(&operands[at])));
+        let item = self.array(&operands[2]).read(&from);
+        format!(
+            "for (u64 at = 0; at < {}; at++) {}",
+            self.name(&operands[4]),
+            self.array(&operands[0]).write(&to, &item)
+        )
+    }
+
+    fn declare_array(&mut self, instruction: &Instruction) -> &'static str {
+        let Instruction { op, results, .. } = instruction;
         let (name, ty, length) =
             (self.name(&results[0]), type_name(results[0].ty), results[0].length().unwrap_or(0));
         if *op == Op::Local {
             self.line(format!("alignas(16) {ty} {name}[{}];", length.max(1)));
             return "cuda.local";
         }
-        let offset = self.out.shared_bytes.next_multiple_of(if let Attribute::Align(bytes) = attribute {
-            *bytes
-        } else {
-            16
-        });
+        let offset = self.out.shared_bytes.next_multiple_of(instruction.alignment());
         self.out.shared_bytes = offset.saturating_add(length.saturating_mul(results[0].ty.size() as u32));
         self.globals.insert("extern __shared__ __align__(1024) u8 shared_memory[];\n".into());
         self.line(format!("{ty}* const {name} = ({ty}*)(shared_memory + {offset});"));
@@ -176,7 +174,7 @@ impl Emitter<'_> {
         "cuda.alu"
     }
 
-    fn atomic(&self, op: Op, elem: ElemType, at: &str, values: &[String]) -> String {
+    pub(super) fn atomic(&self, op: Op, elem: ElemType, at: &str, values: &[String]) -> String {
         let (value, raw) = (values.join(", "), elem.bits_type());
         let by_hardware =
             |function: &str, sign: &str| format!("({elem}){function}(({raw}*)({at}), {sign}({raw}){value})");

@@ -1,5 +1,6 @@
 //! The IR as CUDA C++: one statement for each op, over the helpers in `cuda/`.
 
+mod composite;
 mod control;
 mod matrix;
 mod memory;
@@ -12,6 +13,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fmt::Write;
 
 use refcube_ir::op::Effect;
+use refcube_ir::pass::Origins;
 use refcube_ir::printf::Piece;
 use refcube_ir::{
     Builtin, DeviceNativeOperationId, ElemType, Instruction, Location, Op, Region, Variable, VariableKind,
@@ -27,10 +29,12 @@ use self::names::{builtin, identifier, is_named, type_name};
 pub struct Emitted {
     /// A whole translation unit, which includes no header. It must be compiled with `--fmad=false`.
     pub source: String,
-    /// The `__global__` function. It takes the kernel's parameters, then `metadata` and `log`.
+    /// The `__global__` function. It takes the kernel's parameters, then `metadata`, `log` and its tensor maps.
     pub entry: String,
     /// The dynamic shared memory that a launch needs.
     pub shared_bytes: u32,
+    /// The `tensor_map` instructions, each of which a parameter stands for.
+    pub tensor_maps: Vec<Instruction>,
     /// What each `printf` prints.
     pub formats: Vec<Vec<Piece>>,
     /// The native work that each op becomes.
@@ -45,6 +49,7 @@ enum Helpers {
     Atomic,
     Plane,
     Matrix,
+    Composite,
 }
 
 impl Helpers {
@@ -58,6 +63,7 @@ impl Helpers {
             Self::Atomic => include_str!("../../cuda/atomic.cuh"),
             Self::Plane => include_str!("../../cuda/plane.cuh"),
             Self::Matrix => include_str!("../../cuda/matrix.cuh"),
+            Self::Composite => include_str!("../../cuda/composite.cuh"),
         }
     }
 }
@@ -90,20 +96,42 @@ fn function(kernel: VerifiedKernel<'_>, entry: String) -> (BTreeSet<Helpers>, Em
         helpers.extend(variable.matrix().into_iter().flat_map(|_| [Helpers::Plane, Helpers::Matrix]));
     };
     kernel.body.arguments.iter().for_each(&mut note);
+    let (mut has_composites, mut tensor_maps) = (false, Vec::new());
     kernel.body.walk(&mut |instruction| {
         instruction.operands.iter().chain(&instruction.results).for_each(&mut note);
         sees_bits |= matches!(
             instruction.op,
-            Op::Reinterpret | Op::View | Op::Pack | Op::AtomicCompareExchange | Op::Printf
+            Op::Reinterpret
+                | Op::View
+                | Op::Pack
+                | Op::AtomicCompareExchange
+                | Op::Printf
+                | Op::Ldmatrix
+                | Op::LdmatrixTrans
+                | Op::Stmatrix
+                | Op::StmatrixTrans
+                | Op::TensorStore
         );
         has_plane_ops |= control::needs_mask(instruction.op);
+        has_composites |= instruction.op.is_composite();
+        tensor_maps.extend((instruction.op == Op::TensorMap).then(|| instruction.clone()));
     });
+    helpers.extend(has_composites.then_some(Helpers::Composite));
     helpers.extend(has_plane_ops.then_some(Helpers::Plane));
 
     let (globals, body, depth, arrays) = Default::default();
-    let out = Emitted { entry, ..Emitted::default() };
-    let mut emitter =
-        Emitter { kernel, out, globals, body, depth, arrays, flow: Flow::new(has_plane_ops), sees_bits };
+    let (out, origins) = (Emitted { entry, tensor_maps, ..Emitted::default() }, Origins::of(kernel.get()));
+    let mut emitter = Emitter {
+        kernel,
+        origins,
+        out,
+        globals,
+        body,
+        depth,
+        arrays,
+        flow: Flow::new(has_plane_ops),
+        sees_bits,
+    };
     emitter.function();
     let Emitter { out, globals, body, .. } = emitter;
     (helpers, Emitted { source: Vec::from_iter(globals.into_iter().chain([body])).join("\n"), ..out })
@@ -111,6 +139,7 @@ fn function(kernel: VerifiedKernel<'_>, entry: String) -> (BTreeSet<Helpers>, Em
 
 struct Emitter<'a> {
     kernel: VerifiedKernel<'a>,
+    origins: Origins<'a>,
     out: Emitted,
     /// What stands before the function.
     globals: BTreeSet<String>,
@@ -139,8 +168,15 @@ impl Emitter<'_> {
             _ => format!("{} {}, ", type_name(param.ty), self.name(param)),
         };
         let params: String = self.kernel.body.arguments.iter().map(param).collect();
+        let map =
+            |it: &Instruction| format!(", const __grid_constant__ tensor_map {}", self.name(&it.results[0]));
+        let maps: String = self.out.tensor_maps.iter().map(map).collect();
+        let cluster = match self.kernel.cluster_dim() {
+            [1, 1, 1] => String::new(),
+            [x, y, z] => format!("__cluster_dims__({x}, {y}, {z}) "),
+        };
         // The bound keeps the registers few enough for the largest cube.
-        self.line(format!("extern \"C\" __global__ void __launch_bounds__(1024) {}({params}const u64* metadata, u64* log_) {{", self.out.entry));
+        self.line(format!("extern \"C\" __global__ void __launch_bounds__(1024) {cluster}{}({params}const u64* metadata, u64* log_{maps}) {{", self.out.entry));
         let mut used = HashSet::new();
         self.kernel.body.walk(&mut |instruction| used.extend(instruction.operands.iter().map(|it| it.kind)));
         for (which, name) in Builtin::ALL
@@ -168,6 +204,7 @@ impl Emitter<'_> {
         let effect = instruction.op.info().effect;
         let native = match effect {
             Effect::Control => self.control(instruction),
+            _ if instruction.op.is_composite() => self.composite(instruction),
             _ if variables().any(|variable| variable.matrix().is_some()) => self.matrix(instruction),
             _ if variables().any(Variable::is_array) => self.memory(instruction),
             Effect::Plane | Effect::Sync => self.collective(instruction),

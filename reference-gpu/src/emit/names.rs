@@ -67,6 +67,8 @@ pub fn builtin(builtin: Builtin, index_type: ElemType) -> String {
         (Builtin::CubePos, axis) => format!("blockIdx.{axis}"),
         (Builtin::CubeDim, axis) => format!("blockDim.{axis}"),
         (Builtin::CubeCount, axis) => format!("gridDim.{axis}"),
+        (Builtin::CubePosCluster, axis) => format!("__clusterRelativeBlockIdx().{axis}"),
+        (Builtin::CubeClusterDim, axis) => format!("__clusterDim().{axis}"),
         (_, axis) => format!("({widened}blockIdx.{axis} * blockDim.{axis} + threadIdx.{axis})"),
     };
     let extent = |axis| match family {
@@ -79,8 +81,8 @@ pub fn builtin(builtin: Builtin, index_type: ElemType) -> String {
         (Builtin::PlaneDim, _) => "32u".into(),
         (Builtin::PlanePos, _) => format!("({} / 32u)", self::builtin(Builtin::UnitPos, index_type)),
         (Builtin::UnitPosPlane, _) => format!("({} % 32u)", self::builtin(Builtin::UnitPos, index_type)),
-        (Builtin::CubePosCluster, _) => "0u".into(),
-        (Builtin::CubeClusterDim, _) => "1u".into(),
+        (Builtin::CubePosCluster, None) => "__clusterRelativeBlockRank()".into(),
+        (Builtin::CubeClusterDim, None) => "__clusterSizeInBlocks()".into(),
         (_, Some(axis)) => along(family, axis),
         (Builtin::CubeDim | Builtin::CubeCount, None) => format!("({x} * {y} * {z})"),
         (_, None) => format!("(({z} * {} + {y}) * {} + {x})", extent(1), extent(0)),

@@ -19,7 +19,8 @@ impl<'s> Parser<'s, '_> {
                 let next = self.tokens.ahead(2).text;
                 is_generic
                     && (crate::ElemType::from_name(next).is_some()
-                        || matches!(next, "vec" | "packed" | "atomic"))
+                        || matches!(next, "vec" | "packed" | "atomic")
+                        || (name, next) == ("undefined", "token"))
             }
             _ => false,
         }

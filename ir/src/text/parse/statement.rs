@@ -4,8 +4,12 @@ use alloc::vec::Vec;
 
 use super::Parser;
 use super::operand::Operand;
+use super::tokens::Tokens;
 use crate::text::lex::Kind;
-use crate::{Attribute, Error, Location, Matrix, MatrixIdent, MatrixLayout, Op, Region, Type, VariableKind};
+use crate::{
+    Attribute, ElemType, Error, Location, MapFormat, Matrix, MatrixIdent, MatrixLayout, Op, Region, Type,
+    VariableKind,
+};
 
 /// The values that a block gives, and where it ends.
 pub type Tail<'s> = (Vec<Operand<'s>>, Location);
@@ -114,7 +118,8 @@ impl<'s> Parser<'s, '_> {
                 (Attribute::Layout(self.layout()?), |op| matches!(op, Op::MatrixLoad | Op::MatrixStore))
             }
             "allow" => (self.tokens.expect("race").map(|()| Attribute::IntendedRace)?, Op::may_race),
-            _ => return Err(self.tokens.fail("expected `align`, `layout` or `allow`", name.location)),
+            "map" => (Attribute::Map(self.map_format()?.into()), |op| op == Op::TensorMap),
+            _ => return Err(self.tokens.fail("expected `align`, `layout`, `map` or `allow`", name.location)),
         };
         [")", "]"].into_iter().try_for_each(|text| self.tokens.expect(text))?;
         let (location, first) = (self.tokens.since(start), self.builder.block().len());
@@ -132,6 +137,38 @@ impl<'s> Parser<'s, '_> {
         applied
             .then_some(())
             .ok_or_else(|| self.tokens.fail("this applies to nothing in the statement after it", location))
+    }
+
+    /// `tile = [8, 16], swizzle = 32`.
+    fn map_format(&mut self) -> Result<MapFormat, Error> {
+        fn list<T>(tokens: &mut Tokens, elem: ElemType, from: fn(u64) -> T) -> Result<Vec<T>, Error> {
+            tokens.expect("[")?;
+            tokens.list("]", |tokens| Ok(from(tokens.constant(elem)?.bits)))
+        }
+        let sizes = |tokens: &mut Tokens| list(tokens, ElemType::U32, |bits| bits as u32);
+        let corner = |tokens: &mut Tokens| list(tokens, ElemType::I32, |bits| bits as i32);
+        let (tokens, mut format) = (&mut *self.tokens, MapFormat::default());
+        loop {
+            let name = tokens.next();
+            tokens.expect("=")?;
+            match name.text {
+                "tile" => format.tile = sizes(tokens)?,
+                "steps" => format.steps = sizes(tokens)?,
+                "lower" => format.lower = corner(tokens)?,
+                "upper" => format.upper = corner(tokens)?,
+                "swizzle" => format.swizzle = tokens.count()?,
+                "fill" => format.fills_nan = tokens.expect("NaN").map(|()| true)?,
+                _ => {
+                    return Err(tokens.fail(
+                        "expected `tile`, `steps`, `lower`, `upper`, `swizzle` or `fill`",
+                        name.location,
+                    ));
+                }
+            }
+            if !tokens.eat(",") {
+                return Ok(format);
+            }
+        }
     }
 
     fn layout(&mut self) -> Result<MatrixLayout, Error> {

@@ -262,6 +262,10 @@ impl<'s> Tokens<'s> {
             let width = self.count()?;
             self.close_angle()?;
             Type::Data(storage, width)
+        } else if self.eat("barrier") {
+            Type::BARRIER
+        } else if self.eat("token") {
+            Type::TOKEN
         } else {
             self.storage()?.into()
         };

@@ -10,7 +10,8 @@ use hashbrown::HashSet;
 use super::{decimal, element, join};
 use crate::text::is_identifier;
 use crate::{
-    Attribute, ElemType, Instruction, Module, Op, Region, Trait, Variable, VariableKind, VerifiedKernel,
+    Attribute, ElemType, Instruction, MapFormat, Module, Op, Region, Trait, Variable, VariableKind,
+    VerifiedKernel,
 };
 
 impl Display for VerifiedKernel<'_> {
@@ -43,6 +44,17 @@ fn unique_names(kernel: VerifiedKernel<'_>) -> Vec<String> {
         name
     };
     kernel.names.iter().enumerate().map(unique).collect()
+}
+
+fn map_format(MapFormat { tile, steps, lower, upper, swizzle, fills_nan }: &MapFormat) -> String {
+    let parts = [
+        Some(format!("tile = {tile:?}")),
+        (!steps.is_empty()).then(|| format!("steps = {steps:?}")),
+        (!lower.is_empty()).then(|| format!("lower = {lower:?}, upper = {upper:?}")),
+        (*swizzle != 0).then(|| format!("swizzle = {swizzle}")),
+        fills_nan.then(|| "fill = NaN".into()),
+    ];
+    join(parts.into_iter().flatten())
 }
 
 struct Printer<'a, 'f> {
@@ -95,6 +107,7 @@ impl Printer<'_, '_> {
         match &instruction.attribute {
             Attribute::Align(bytes) => write!(self.f, "#[align({bytes})] ")?,
             Attribute::Layout(layout) => write!(self.f, "#[layout({})] ", layout.name())?,
+            Attribute::Map(format) => write!(self.f, "#[map({})] ", map_format(format))?,
             Attribute::IntendedRace => write!(self.f, "#[allow(race)] ")?,
             _ => {}
         }

@@ -1,42 +1,45 @@
-//! Appends instructions to a kernel whose parameters are not yet known.
+//! Appends instructions to a kernel, for the code that translates into the IR or expands its ops.
 //!
 //! Methods take `&self`, so that calls nest. The first mistake is kept, so that none needs a `?`.
 
-use std::cell::RefCell;
+use alloc::string::String;
+use alloc::vec::Vec;
+use alloc::{format, vec};
+use core::cell::{Cell, RefCell};
 
-use refcube_ir::op::infer;
-use refcube_ir::{
-    Attribute, Builtin, ConstantScalarValue, ElemType, Id, Instruction, Kernel, Location, Matrix, Op, Region,
-    Trait, Type, Variable, VariableKind, limits,
+use crate::op::infer;
+use crate::{
+    Attribute, Builtin, ConstantScalarValue, ElemType, Id, Instruction, Kernel, Location, Matrix,
+    MatrixIdent, Op, Region, Trait, Type, Variable, VariableKind, limits,
 };
 
+#[doc(hidden)]
 pub struct Emitter {
     pub index_type: ElemType,
+    /// Of the instructions that follow.
+    pub location: Cell<Location>,
     state: RefCell<State>,
 }
 
 #[derive(Default)]
 struct State {
     names: Vec<String>,
-    /// Shared memory lives as long as the cube, wherever CubeCL declares it.
-    shared: Vec<Instruction>,
+    /// The declarations that go before all else.
+    hoisted: Vec<Instruction>,
     block: Vec<Instruction>,
     depth: usize,
     mistake: Option<String>,
 }
 
-fn instruction(op: Op, operands: &[Variable], result: Option<Variable>) -> Instruction {
-    Instruction::new(op, operands.into(), result.into_iter().collect(), Location::default())
-}
-
-/// A literal integer.
-pub fn literal(elem: ElemType, value: impl Into<i128>) -> Variable {
-    ConstantScalarValue::from_int(elem, value.into()).into()
-}
-
+#[doc(hidden)]
 impl Emitter {
-    pub fn new(index_type: ElemType) -> Self {
-        Self { index_type, state: RefCell::default() }
+    /// `names` are those of the variables that the kernel has already.
+    pub fn new(index_type: ElemType, names: Vec<String>) -> Self {
+        Self { index_type, location: Cell::default(), state: State { names, ..State::default() }.into() }
+    }
+
+    fn instruction(&self, op: Op, operands: &[Variable], result: Option<Variable>) -> Instruction {
+        Instruction::new(op, operands.into(), result.into_iter().collect(), self.location.get())
     }
 
     pub fn fail(&self, why: String) {
@@ -50,9 +53,9 @@ impl Emitter {
     /// The kernel so far, without parameters.
     pub fn into_kernel(self) -> Kernel {
         self.effect(Op::Return, &[]);
-        let State { names, mut shared, block, .. } = self.state.into_inner();
-        shared.extend(block);
-        let body = Region { arguments: Vec::new(), body: shared };
+        let State { names, mut hoisted, block, .. } = self.state.into_inner();
+        hoisted.extend(block);
+        let body = Region { arguments: Vec::new(), body: hoisted };
         Kernel {
             name: String::new(),
             index_type: self.index_type,
@@ -87,7 +90,7 @@ impl Emitter {
         self.state.borrow().block.last().is_some_and(|last| last.op.has(Trait::Terminator))
     }
 
-    fn push(&self, instruction: Instruction) {
+    pub fn push(&self, instruction: Instruction) {
         if !self.has_ended() {
             self.state.borrow_mut().block.push(instruction);
         }
@@ -95,18 +98,18 @@ impl Emitter {
 
     fn emit(&self, op: Op, stated: Option<Type>, operands: &[Variable], attribute: Attribute) -> Variable {
         let ty = infer(op, operands, stated, self.index_type).map_err(|why| self.fail(why)).ok().flatten();
-        let result = ty.map(|ty| match op {
-            Op::Slice | Op::View => self.fresh("", |id| VariableKind::Slice { id }, ty),
-            _ => self.temporary(ty),
+        let result = ty.map(|ty| match op.makes_slice() {
+            true => self.fresh("", |id| VariableKind::Slice { id }, ty),
+            false => self.temporary(ty),
         });
-        self.push(Instruction { attribute, ..instruction(op, operands, result) });
+        self.push(Instruction { attribute, ..self.instruction(op, operands, result) });
         result.unwrap_or(0u32.into())
     }
 
     pub fn op(&self, op: Op, operands: &[Variable]) -> Variable {
         let is =
             |at: usize, bits| operands.get(at).and_then(Variable::constant).is_some_and(|it| it.bits == bits);
-        // CubeCL's offsets and flags would otherwise clutter the lines that reports quote.
+        // Offsets and flags would otherwise clutter the lines that reports quote.
         let neutral = match operands {
             [a, b] if a.ty != b.ty || a.ty.elem().is_float() => None,
             [first, _] if op == Op::And && first.ty == Type::BOOL => Some(1),
@@ -122,12 +125,17 @@ impl Emitter {
 
     /// An op between an integer and a literal of its type.
     pub fn with(&self, op: Op, left: Variable, right: impl Into<i128>) -> Variable {
-        self.op(op, &[left, literal(left.ty.elem(), right)])
+        self.op(op, &[left, Variable::integer(left.ty.elem(), right)])
     }
 
+    pub fn op_stating(&self, op: Op, ty: Type, operands: &[Variable]) -> Variable {
+        self.emit(op, Some(ty), operands, Attribute::None)
+    }
+
+    /// A conversion, unless `operand` has that type.
     pub fn op_as(&self, op: Op, ty: impl Into<Type>, operand: Variable) -> Variable {
         let ty = ty.into();
-        if operand.ty == ty { operand } else { self.emit(op, Some(ty), &[operand], Attribute::None) }
+        if operand.ty == ty { operand } else { self.op_stating(op, ty, &[operand]) }
     }
 
     pub fn effect(&self, op: Op, operands: &[Variable]) {
@@ -144,7 +152,7 @@ impl Emitter {
 
     /// A literal of the index type.
     pub fn index(&self, value: usize) -> Variable {
-        literal(self.index_type, value as u64)
+        Variable::integer(self.index_type, value as u64)
     }
 
     pub fn to_index(&self, value: Variable) -> Variable {
@@ -153,6 +161,34 @@ impl Emitter {
 
     pub fn element(&self, vector: Variable, at: u32) -> Variable {
         if vector.ty.width() == 1 { vector } else { self.op(Op::Extract, &[vector, at.into()]) }
+    }
+
+    pub fn elements(&self, vector: Variable) -> Vec<Variable> {
+        (0..vector.ty.width()).map(|at| self.element(vector, at)).collect()
+    }
+
+    /// The row and column of a unit's `nth` element in an `mma` of `elem`. Four neighbouring units share a line.
+    pub fn place_in_product(
+        &self,
+        ident: MatrixIdent,
+        elem: ElemType,
+        unit: Variable,
+        nth: Variable,
+    ) -> [Variable; 2] {
+        let run = if ident == MatrixIdent::Accumulator { 2 } else { 32 / elem.size_bits().min(32) as u32 };
+        let split = |number, by: u32| [Op::Div, Op::Rem].map(|op| self.with(op, number, by));
+        let ([line, quarter], [register, within]) = (split(unit, 4), split(nth, run));
+        let along = self.scaled_sum(quarter, run, within);
+        if ident == MatrixIdent::B {
+            return [self.scaled_sum(register, 4 * run, along), line];
+        }
+        let [right, lower] = split(register, 2);
+        [self.scaled_sum(lower, 8, line), self.scaled_sum(right, 4 * run, along)]
+    }
+
+    /// `major * size + minor`.
+    pub fn scaled_sum(&self, major: Variable, size: u32, minor: Variable) -> Variable {
+        self.op(Op::Add, &[self.with(Op::Mul, major, size), minor])
     }
 
     pub fn join(&self, parts: &[Variable]) -> Variable {
@@ -166,17 +202,17 @@ impl Emitter {
 
     pub fn var(&self, ty: Type, first: Option<Variable>) -> Variable {
         let variable = self.fresh("", |id| VariableKind::LocalMut { id }, ty);
-        self.push(instruction(Op::Var, first.as_slice(), Some(variable)));
+        self.push(self.instruction(Op::Var, first.as_slice(), Some(variable)));
         variable
     }
 
     pub fn assign(&self, target: Variable, value: Variable) {
-        self.push(instruction(Op::Copy, &[value], Some(target)));
+        self.push(self.instruction(Op::Copy, &[value], Some(target)));
     }
 
     pub fn local(&self, item: Type, length: u32) -> Variable {
         let array = self.fresh("local_array", |id| VariableKind::LocalArray { id, length }, item);
-        self.push(instruction(Op::Local, &[], Some(array)));
+        self.push(self.instruction(Op::Local, &[], Some(array)));
         array
     }
 
@@ -184,16 +220,18 @@ impl Emitter {
         let array = self.fresh(name, |id| VariableKind::SharedMemory { id, length }, item);
         let attribute =
             if alignment > 16 { Attribute::Align(alignment.min(1024) as u32) } else { Attribute::None };
-        self.state
-            .borrow_mut()
-            .shared
-            .push(Instruction { attribute, ..instruction(Op::Shared, &[], Some(array)) });
+        self.hoist(Instruction { attribute, ..self.instruction(Op::Shared, &[], Some(array)) });
         array
+    }
+
+    /// Puts a declaration at the start of the kernel.
+    pub fn hoist(&self, declaration: Instruction) {
+        self.state.borrow_mut().hoisted.push(declaration);
     }
 
     pub fn matrix(&self, elem: ElemType, mat: Matrix) -> Variable {
         let fragment = self.fresh("fragment", |id| VariableKind::Matrix { id, mat }, elem.into());
-        self.push(instruction(Op::Matrix, &[], Some(fragment)));
+        self.push(self.instruction(Op::Matrix, &[], Some(fragment)));
         fragment
     }
 
@@ -206,7 +244,7 @@ impl Emitter {
         let swap = |block, step| {
             let mut state = self.state.borrow_mut();
             state.depth = state.depth.wrapping_add_signed(step);
-            std::mem::replace(&mut state.block, block)
+            core::mem::replace(&mut state.block, block)
         };
         let outer = swap(Vec::new(), 1);
         self.effect(Op::Yield, build().as_slice());
@@ -221,7 +259,7 @@ impl Emitter {
     }
 
     pub fn control(&self, op: Op, operands: &[Variable], regions: Vec<Region>, attribute: Attribute) {
-        self.push(Instruction { regions, attribute, ..instruction(op, operands, None) });
+        self.push(Instruction { regions, attribute, ..self.instruction(op, operands, None) });
     }
 
     pub fn if_(&self, condition: Variable, then: impl FnOnce()) {
@@ -238,7 +276,7 @@ impl Emitter {
     ) -> Variable {
         let regions = vec![self.region(&[], || Some(then())), self.region(&[], || Some(otherwise))];
         let result = self.temporary(otherwise.ty);
-        self.push(Instruction { regions, ..instruction(Op::If, &[condition], Some(result)) });
+        self.push(Instruction { regions, ..self.instruction(Op::If, &[condition], Some(result)) });
         result
     }
 
@@ -252,7 +290,7 @@ impl Emitter {
 
     /// Counts from 0.
     pub fn repeat(&self, count: Variable, body: impl FnOnce(Variable)) {
-        let [zero, one] = [0, 1].map(|number| literal(count.ty.elem(), number));
+        let [zero, one] = [0, 1].map(|number| Variable::integer(count.ty.elem(), number));
         self.for_([zero, count, one], body);
     }
 
