@@ -12,11 +12,11 @@ mod ragged;
 mod schedule;
 
 pub use graph::Source;
-use refcube_ir::{Interface, Kernel, Module, VerifiedKernel, pass};
+use refcube_ir::{Interface, VerifiedKernel, pass};
 
-use self::graph::{Graph, Kind};
+use self::graph::Kind;
 use crate::check::ReportSize;
-use crate::program::{ENTRY, Program, Tables};
+use crate::program::{ENTRY, Program};
 use crate::scalar::printf;
 use crate::{Checks, CubeOrder, Engine, Options, SimdLevel, features};
 
@@ -37,14 +37,6 @@ impl Settings {
     }
 }
 
-fn graph_of(module: &Module, kernel: &Kernel, settings: Settings) -> (Graph, Tables) {
-    let (mut graph, tables) = expand::expand(module, kernel, settings);
-    if settings.is_fast {
-        schedule::schedule(&mut graph);
-    }
-    (graph, tables)
-}
-
 pub fn lower(verified: VerifiedKernel<'_>, options: Options, has_probes: bool) -> Program {
     let mut kernel = verified.get().clone();
     pass::to_versioned(&mut kernel);
@@ -56,16 +48,23 @@ pub fn lower(verified: VerifiedKernel<'_>, options: Options, has_probes: bool) -
         && options.cube_order == CubeOrder::Forward
         && expand::fuel::is_independent(&kernel.body);
     let mut settings = Settings { is_fast, has_checks, has_probes, is_batched, level: options.simd };
-    let (mut graph, mut tables) = graph_of(verified.module(), &kernel, settings);
-    // A batch must be known not to run out of fuel, since its later cubes would have started by then.
-    let mut nodes = graph.blocks[ENTRY..].iter().flat_map(|block| &block.nodes);
-    if is_batched && nodes.any(|node| matches!(node.kind, Kind::Budget(_))) {
-        settings.is_batched = false;
-        (graph, tables) = graph_of(verified.module(), &kernel, settings);
+    let (mut graph, mut tables) = expand::expand(verified.module(), &kernel, settings);
+    if is_batched {
+        // A batch must be known not to run out of fuel, since its later cubes would have started by then. Only the
+        // schedule shows that.
+        schedule::schedule(&mut graph);
+        let mut nodes = graph.blocks[ENTRY..].iter().flat_map(|block| &block.nodes);
+        if nodes.any(|node| matches!(node.kind, Kind::Budget(_))) {
+            settings.is_batched = false;
+            (graph, tables) = expand::expand(verified.module(), &kernel, settings);
+        }
     }
     // On a small heap, the kernel's copy makes way for the later stages.
     let (interface, entry_cost) = (Interface::of(&kernel), expand::fuel::cost(&kernel.body));
     drop(kernel);
+    if is_fast && !settings.is_batched {
+        schedule::schedule(&mut graph);
+    }
     let mut registers = allocate::allocate(&mut graph, is_fast);
     let native_operations = graph
         .blocks

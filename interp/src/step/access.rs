@@ -45,12 +45,7 @@ fn load<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target, o
             || m.check_load(target, None, outs),
         );
     }
-    if outs.len() > 1
-        && simd.vectorize(
-            #[inline(always)]
-            || vectors::transfer::<S, T>(simd, m, target, Way::Load, outs),
-        )
-    {
+    if outs.len() > 1 && vectors::transfer::<S, T>(simd, m, target, Way::Load, outs) {
         return;
     }
     let route = &m.routes[target.id];

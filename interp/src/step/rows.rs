@@ -102,8 +102,8 @@ pub fn load<S: Simd, T: Pod>(
     let (grid, span) = (&route.grid, &active.span);
     // With a literal width, a short row is an instruction or two, and not a call.
     match (grid.linear, geometry.dims[0]) {
-        (None, 4) => load_rows(lanes, bytes, grid, span, geometry, Some(4)),
-        (None, 8) => load_rows(lanes, bytes, grid, span, geometry, Some(8)),
+        (None, 4) if const { size_of::<T>() == 4 } => load_rows(lanes, bytes, grid, span, geometry, Some(4)),
+        (None, 8) if const { size_of::<T>() == 4 } => load_rows(lanes, bytes, grid, span, geometry, Some(8)),
         _ => load_rows(lanes, bytes, grid, span, geometry, None),
     }
 }
@@ -123,7 +123,11 @@ fn load_blocks<S: Simd, T: Pod>(
         bytemuck::cast_slice_mut(blocks).copy_from_slice(&bytes[run]);
         return Some(());
     }
-    if size_of::<T>() == 4 && rows.step == 4 && rows.stride != 0 && blocks.len().is_multiple_of(BLOCK) {
+    if const { size_of::<T>() == 4 }
+        && rows.step == 4
+        && rows.stride != 0
+        && blocks.len().is_multiple_of(BLOCK)
+    {
         return load_columns(simd, bytemuck::cast_slice_mut(blocks), bytes, rows.from(active.blocks.start));
     }
     let blocks = blocks.iter_mut().enumerate();

@@ -14,7 +14,6 @@ use crate::scalar::BLOCK;
 use crate::simd::prefetch;
 
 /// Where each lane's vector is.
-#[derive(Clone)]
 pub enum Way {
     /// Along the route's grid.
     Load,
@@ -24,7 +23,7 @@ pub enum Way {
 }
 
 /// Loads or stores `registers`. False if that needs the general way.
-#[inline(always)]
+#[inline(never)]
 pub fn transfer<S: Simd, T>(
     simd: S,
     m: &mut Machine<'_>,
@@ -36,12 +35,15 @@ pub fn transfer<S: Simd, T>(
         m.routes[target.id].view.spread == 1 && registers.iter().all(|&reg| m.registers.is_varying(reg));
     m.active.has_whole_blocks()
         && is_plain
-        && match size_of::<T>() {
-            1 => by_width::<S, u8x16<S>>(simd, m, target, way, registers),
-            2 => by_width::<S, u16x16<S>>(simd, m, target, way, registers),
-            4 => by_width::<S, u32x16<S>>(simd, m, target, way, registers),
-            _ => false,
-        }
+        && simd.vectorize(
+            #[inline(always)]
+            || match const { size_of::<T>() } {
+                1 => by_width::<S, u8x16<S>>(simd, m, target, way, registers),
+                2 => by_width::<S, u16x16<S>>(simd, m, target, way, registers),
+                4 => by_width::<S, u32x16<S>>(simd, m, target, way, registers),
+                _ => false,
+            },
+        )
 }
 
 #[inline(always)]
@@ -110,15 +112,9 @@ impl<S: Simd, V: SimdBase<S, Element: Pod>, const WIDTH: usize> Parts<S, V, WIDT
 
     #[inline(always)]
     fn transfer(self, m: &mut Machine<'_>, target: &Target, way: Way) -> bool {
-        let is_store = match way {
-            Way::Gather(bytes) => {
-                return self.simd.vectorize(
-                    #[inline(always)]
-                    || self.gather(m, target, bytes).is_some(),
-                );
-            }
-            way => matches!(way, Way::Store),
-        };
+        if let Way::Gather(bytes) = way {
+            return self.gather(m, target, bytes).is_some();
+        }
         let route = &m.routes[target.id];
         let (grid, geometry) = (route.grid, &m.geometry);
         let has_rows = grid.linear.is_some() || geometry.dims[0].is_multiple_of(BLOCK);
@@ -132,7 +128,7 @@ impl<S: Simd, V: SimdBase<S, Element: Pod>, const WIDTH: usize> Parts<S, V, WIDT
                 prefetch(bytes, (address + line).wrapping_add_signed(ahead.unwrap_or(0)));
             }
         };
-        if is_store {
+        if matches!(way, Way::Store) {
             let bytes = region.bytes_mut();
             for block in m.active.blocks.clone() {
                 let address = grid.address(BLOCK * block, geometry);
