@@ -10,6 +10,7 @@ use refcube_ir::{ElemType, Interface, Location, Source};
 use crate::check::{Flow, ReportSize};
 use crate::engine::{Class, Reg};
 use crate::step::Step;
+use crate::step::chain::ChainOp;
 use crate::tape::Role;
 use crate::{Checks, Options, features};
 
@@ -28,6 +29,8 @@ pub struct Program {
     pub flows: Vec<Flow>,
     /// By step. Empty if cubes cannot play tapes.
     pub roles: Vec<Role>,
+    /// What the roles of chains name.
+    pub chain_ops: Vec<ChainOp>,
     /// The kind of each step, and the op that it serves.
     pub native_operations: Vec<(Location, &'static str)>,
     pub registers: Vec<Class>,

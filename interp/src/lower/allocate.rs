@@ -8,7 +8,7 @@ use alloc::vec::Vec;
 
 use hashbrown::HashMap;
 
-use super::graph::{Graph, Kind, Node, Val};
+use super::graph::{Graph, Kind, Val};
 use crate::engine::{ACTIVE, Class, MAX_LANES, Reg, Regs, Shape};
 use crate::features;
 
@@ -28,12 +28,6 @@ impl Allocation {
         let mut registers = Regs::new();
         values.iter().for_each(|&value| registers.push(self.of(value)));
         registers
-    }
-
-    /// The registers whose values `node` is the last to read.
-    pub fn dying(&self, node: &Node) -> Regs {
-        let args = node.args.iter().zip(0..u8::BITS);
-        args.filter(|(_, at)| node.dying >> at & 1 != 0).map(|(&arg, _)| self.of(arg)).collect()
     }
 
     /// The most lanes for a batch. More would push registers out of the L1 cache.
@@ -110,7 +104,10 @@ fn block_starts(graph: &Graph) -> Vec<usize> {
 
 fn mark_dying(graph: &mut Graph, block_starts: &[usize], spans: &[Option<(usize, usize)>]) {
     for (block, &start) in graph.blocks.iter_mut().zip(block_starts) {
-        for (node, moment) in block.nodes.iter_mut().zip((start..).step_by(2)) {
+        let nodes = block.nodes.iter_mut().zip((start..).step_by(2));
+        for (node, moment) in
+            nodes.filter(|(it, _)| it.action.is_some() || matches!(it.kind, Kind::Access { .. }))
+        {
             for (&arg, at) in node.args.iter().zip(0..u8::BITS) {
                 node.dying |= u8::from(spans[arg as usize].is_some_and(|(_, last)| last <= moment + 1)) << at;
             }

@@ -5,10 +5,11 @@ use alloc::vec::Vec;
 
 use refcube_ir::ElemType::{F32, F64, I32, I64, U32, U64};
 use refcube_ir::Op;
+use smallvec::SmallVec;
 
 use super::allocate::Allocation;
 use super::graph::{Graph, Kind, Node, Val};
-use crate::engine::{ACTIVE, Shape};
+use crate::engine::{ACTIVE, Regs, Shape, ones};
 use crate::step::chain::{Action, ChainOp, Operand};
 
 /// Each load that moves ahead of a chain holds a register all through it.
@@ -163,8 +164,9 @@ impl Chains {
 
     pub fn op(&self, graph: &Graph, registers: &Allocation, node: &Node) -> Option<ChainOp> {
         let (action, of) = (node.action?, |&value: &Val| Operand::Register(registers.of(value)));
-        let (mut args, out): (smallvec::SmallVec<_>, _) =
-            (node.args.iter().map(of).collect(), of(&node.outs[0]));
+        let (mut args, mut dying, out) = (SmallVec::new(), Regs::new(), of(&node.outs[0]));
+        node.args.iter().for_each(|arg| args.push(of(arg)));
+        ones(node.dying.into()).for_each(|at| dying.push(registers.of(node.args[at])));
         match (action, &node.kind) {
             (Action::KeepIf, Kind::Assign { .. }) => args.extend([out, Operand::Register(ACTIVE)]),
             (Action::KeepIf, _) => args.rotate_left(1),
@@ -172,6 +174,6 @@ impl Chains {
             _ => {}
         }
         let (is_wide, has_bits_read) = (is_wide(graph, node), self.0[node.outs[0] as usize]);
-        Some(ChainOp { action, args, out, dying: registers.dying(node), is_wide, has_bits_read })
+        Some(ChainOp { action, args, out, dying, is_wide, has_bits_read })
     }
 }

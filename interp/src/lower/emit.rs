@@ -2,9 +2,9 @@
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
+use core::ops::Range;
 
 use refcube_ir::{ElemType, Location, Op};
-use smallvec::SmallVec;
 
 use super::Settings;
 use super::allocate::Allocation;
@@ -27,6 +27,7 @@ pub struct Code {
     pub steps: Vec<Box<dyn Step>>,
     pub flows: Vec<Flow>,
     pub roles: Vec<Role>,
+    pub chain_ops: Vec<ChainOp>,
 }
 
 pub fn emit(mut graph: Graph, tables: &Tables, registers: &mut Allocation, settings: Settings) -> Code {
@@ -39,6 +40,7 @@ pub fn emit(mut graph: Graph, tables: &Tables, registers: &mut Allocation, setti
         steps: Vec::with_capacity(count),
         flows: Vec::with_capacity(if settings.has_checks || has_roles { count } else { 0 }),
         roles: Vec::with_capacity(if has_roles { count } else { 0 }),
+        chain_ops: Vec::with_capacity(if chains.is_some() { count / 4 } else { 0 }),
     };
     let linker = Linker::default();
     let mut emitter = Emitter { graph: &graph, chains, linker, tables, registers, settings, has_roles, code };
@@ -73,30 +75,27 @@ impl Emitter<'_> {
     fn nodes(&mut self, nodes: Vec<Node>) {
         let mut nodes = nodes.into_iter();
         while let rest @ [first, ..] = nodes.as_slice() {
-            let (ops, chains) = (&rest[..Chains::length(self.graph, rest)], self.chains.as_ref());
-            let ops: SmallVec<[ChainOp; 1]> = match chains.filter(|_| features::SIMD) {
-                Some(chains) => {
-                    ops.iter().filter_map(|it| chains.op(self.graph, self.registers, it)).collect()
-                }
-                None => SmallVec::new(),
-            };
-            let role = (features::TAPES && self.has_roles && ops.is_empty()).then(|| self.role(first));
+            let ops = self.code.chain_ops.len();
+            if let (true, Some(chains)) = (features::SIMD && first.action.is_some(), &self.chains) {
+                let run = rest[..Chains::length(self.graph, rest)].iter();
+                self.code
+                    .chain_ops
+                    .extend(run.filter_map(|node| chains.op(self.graph, self.registers, node)));
+            }
+            let ops = ops..self.code.chain_ops.len();
+            if features::TAPES && self.has_roles {
+                self.give_roles(first, ops.clone());
+            }
             if features::SIMD && ops.len() > 1 {
-                self.chain(&ops, nodes.by_ref().take(ops.len()));
+                self.chain(ops.clone(), nodes.by_ref().take(ops.len()));
             } else if let Some(node) = nodes.next() {
                 self.node(node);
-            }
-            if features::TAPES && self.has_roles {
-                // A birth starts with a copy.
-                let copy = || Role::Compute(Func::new(Op::Copy, ElemType::Bool, ElemType::Bool));
-                self.code.roles.resize_with(self.code.steps.len() - 1, copy);
-                self.code.roles.push(role.unwrap_or(Role::Chain(ops)));
             }
         }
     }
 
-    fn chain(&mut self, ops: &[ChainOp], nodes: impl Iterator<Item = Node>) {
-        let links = self.linker.link(ops.iter().cloned(), 0);
+    fn chain(&mut self, ops: Range<usize>, nodes: impl Iterator<Item = Node>) {
+        let links = self.linker.link(self.code.chain_ops[ops].iter().cloned(), 0);
         let step = if self.settings.has_checks {
             let first = self.code.steps.len();
             nodes.for_each(|node| self.node(node));
@@ -111,34 +110,40 @@ impl Emitter<'_> {
         self.push(step, Rule::Own, &[], &[]);
     }
 
-    fn role(&self, node: &Node) -> Role {
-        match node.kind {
+    /// Gives a role to each step that `node` starts, with these `ops` if it can be in a chain.
+    fn give_roles(&mut self, node: &Node, ops: Range<usize>) {
+        let copy = || {
+            let bits = self.graph.class(node.outs[0]).bits_type();
+            Role::Compute(Func::new(Op::Copy, bits, bits))
+        };
+        let role = match node.kind {
+            _ if !ops.is_empty() => Role::Chain(ops),
             Kind::Compute(func) | Kind::Choose(func, _) => Role::Compute(func),
-            Kind::Assign { .. } | Kind::Spread => {
-                let bits = self.graph.class(node.outs[0]).bits_type();
-                Role::Compute(Func::new(Op::Copy, bits, bits))
-            }
+            Kind::Assign { .. } | Kind::Spread => copy(),
             Kind::Source(Source::CubePos(axis)) => Role::CubePos(axis),
             Kind::Access { id, has_window, .. } => {
-                let target = self.target(id, has_window, &self.registers.of_each(&node.args));
-                Role::Access(target, self.registers.dying(node))
+                Role::Access(self.target(id, has_window, |at| self.registers.of(node.args[at])), node.dying)
             }
             Kind::Reset(array) => Role::Reset(array),
-            Kind::Birth(_) => Role::Birth,
+            Kind::Birth(_) => {
+                self.code.roles.push(copy());
+                Role::Birth
+            }
             Kind::Sum(_) => Role::Last,
             _ => Role::Other,
-        }
+        };
+        self.code.roles.push(role);
     }
 
-    fn target(&self, id: usize, has_window: bool, args: &[Reg]) -> Target {
+    fn target(&self, id: usize, has_window: bool, arg: impl Fn(usize) -> Reg) -> Target {
         let is_regular = |reg: Reg| self.registers.classes[reg.0 as usize].shape != Shape::Varying;
-        let window = has_window.then(|| (args[1], args[2]));
+        let window = has_window.then(|| (arg(1), arg(2)));
         let has_one_window = window.is_none_or(|(offset, limit)| is_regular(offset) && is_regular(limit));
         Target {
             id,
-            index: args[0],
+            index: arg(0),
             window,
-            may_move_rows: !self.graph.is_masked && has_one_window && is_regular(args[0]),
+            may_move_rows: !self.graph.is_masked && has_one_window && is_regular(arg(0)),
             has_one_window: self.settings.is_fast && has_one_window,
         }
     }
@@ -182,7 +187,7 @@ impl Emitter<'_> {
             Kind::Source(source) => (step::source(source, outs[0], class, level), Rule::Mix),
             Kind::Spread => (step::spread(args[0], outs[0], class, level), Rule::Copy),
             Kind::Access { id, op, has_window } => {
-                let target = self.target(id, has_window, &args);
+                let target = self.target(id, has_window, |at| args[at]);
                 let values = &args[if has_window { 3 } else { 1 }..];
                 (step::access(&self.tables.accesses[id], op, target, values, &outs, level), Rule::Own)
             }

@@ -116,7 +116,7 @@ pub struct Node {
     pub outs: Vals,
     /// What it does in a chain while the accumulator holds its first argument, if it can be in one.
     pub action: Option<Action>,
-    /// A bit for each of its first arguments that nothing reads later.
+    /// In a chain or an access: a bit for each of its first arguments that nothing reads later.
     pub dying: u8,
     pub location: Location,
 }

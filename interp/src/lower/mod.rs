@@ -11,6 +11,8 @@ mod graph;
 mod ragged;
 mod schedule;
 
+use alloc::vec::Vec;
+
 pub use graph::Source;
 use refcube_ir::{Interface, VerifiedKernel, pass};
 
@@ -77,7 +79,8 @@ pub fn lower(verified: VerifiedKernel<'_>, options: Options, has_probes: bool) -
             Kind::Printf(format) => printf::memory_needed(&format.0, &format.1).max(most),
             _ => most,
         });
-    let emit::Code { blocks, steps, flows, roles } = emit::emit(graph, &tables, &mut registers, settings);
+    let emit::Code { blocks, steps, flows, roles, chain_ops } =
+        emit::emit(graph, &tables, &mut registers, settings);
     Program {
         report_size: ReportSize::new(&interface.name, &tables, &verified.module().sources),
         printf_size,
@@ -87,6 +90,7 @@ pub fn lower(verified: VerifiedKernel<'_>, options: Options, has_probes: bool) -
         steps,
         flows,
         roles,
+        chain_ops: if features::TAPES { chain_ops } else { Vec::new() },
         native_operations,
         batch_lanes: if settings.is_batched { registers.batch_lanes() } else { 0 },
         registers: registers.classes,

@@ -13,7 +13,7 @@ use super::registers::Home;
 use super::segment::Touched;
 use super::sites::site_of;
 use super::{Entry, Unchecked};
-use crate::engine::{ACTIVE, Machine, Reg, Regs};
+use crate::engine::{ACTIVE, Machine, Reg, Regs, ones};
 use crate::program::AccessKind;
 use crate::scalar::BLOCK;
 use crate::step::chain::{Action, ChainOp, Operand, Site, VECTOR};
@@ -34,7 +34,7 @@ struct Placed<'a> {
 
 impl Recorder {
     /// Records an access that is about to run, unless it must find its own addresses and check them in each cube.
-    pub(super) fn settle(&mut self, step: usize, target: &Target, dying: &Regs, m: &mut Machine<'_>) -> bool {
+    pub(super) fn settle(&mut self, step: usize, target: &Target, dying: u8, m: &mut Machine<'_>) -> bool {
         let Some(slopes) = self.slopes_if_unchecked(target, m) else { return false };
         let (access, flow) = (&m.program.tables.accesses[target.id], &m.program.flows[step]);
         let (is_write, route) = (access.kind.is_write(), m.routes[target.id]);
@@ -69,7 +69,7 @@ impl Recorder {
         }
         let saved = match site {
             Some(site) => {
-                self.in_chain(&placed, site, dying, m);
+                self.in_chain(&placed, site, &ones(dying.into()).map(|at| flow.args[at]).collect(), m);
                 Regs::new()
             }
             None => self.as_step(step, &placed, last.filter(|last| is_constant && last.place == place), m),

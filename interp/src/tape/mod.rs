@@ -20,15 +20,13 @@ use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use smallvec::SmallVec;
-
 use self::motion::Motions;
 use self::record::Recorder;
 use self::sites::Sites;
-use crate::engine::{Grid, Machine, Mask, Reg, Regs, Scheduler};
+use crate::engine::{Grid, Machine, Mask, Reg, Scheduler};
 use crate::program::ENTRY;
 use crate::scalar::Func;
-use crate::step::chain::{Chain, ChainOp};
+use crate::step::chain::Chain;
 use crate::step::{Route, Target};
 
 /// How many more cubes, or batches, make a recording pay. Tests have few, and should use tapes too.
@@ -38,11 +36,11 @@ const LEAST_PLAYS: u64 = if cfg!(debug_assertions) { 1 } else { 12 };
 pub enum Role {
     /// A function of its arguments alone.
     Compute(Func),
-    /// The same, for each of these.
-    Chain(SmallVec<[ChainOp; 1]>),
+    /// The same, for each of these among the program's chain ops.
+    Chain(Range<usize>),
     CubePos(usize),
-    /// A load, store or atomic, and the registers that it is the last to read.
-    Access(Target, Regs),
+    /// A load, store or atomic, and a bit for each argument that it is the last to read.
+    Access(Target, u8),
     Reset(usize),
     /// Makes values undefined where its last argument holds.
     Birth,

@@ -135,14 +135,14 @@ impl Recorder {
     fn note(&mut self, (block, step): (usize, usize), m: &mut Machine<'_>) {
         let Flow { args, outs, .. } = &m.program.flows[step];
         let may_taint = match &m.program.roles[step] {
-            Role::Chain(ops) => return self.chain(ops, m),
+            Role::Chain(ops) => return self.chain(&m.program.chain_ops[ops.clone()], m),
             Role::Compute(func) => return self.compute(step, *func, m),
             Role::CubePos(axis) => {
                 let slopes = core::array::from_fn(|own| i32::from(own == *axis && m.geometry.cubes[own] > 1));
                 return self.drop_step(outs, slopes);
             }
             Role::Birth if self.slopes(args[1]) == Some(STEADY) => return self.drop_step(&[], STEADY),
-            Role::Access(target, dying) if self.settle(step, target, dying, m) => return,
+            Role::Access(target, dying) if self.settle(step, target, *dying, m) => return,
             Role::Access(target, _) => {
                 self.arrays.check(m.program.tables.accesses[target.id].array);
                 !outs.is_empty()

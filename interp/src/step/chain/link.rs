@@ -214,8 +214,8 @@ impl Linker {
                 push(Action::Take, &op.args[..1]);
                 (0, op.action)
             });
-            let mut others = op.args.clone();
-            others.remove(position);
+            let others =
+                [0, 1].map(|at| op.args.get(at + usize::from(at >= position)).copied().unwrap_or(op.out));
             if action.is_comparison() {
                 push(action, &[others[0], op.out]);
                 continue;
