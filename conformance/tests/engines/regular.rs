@@ -120,7 +120,9 @@ impl Writer {
     }
 
     fn index(&mut self) -> String {
-        const INSIDE: [&str; 8] = [
+        const INSIDE: [&str; 10] = [
+            "i ^ 9",
+            "min(i * 2 / 3 + i % 5, limit)",
             "i",
             "i",
             "ABSOLUTE_POS_Y",

@@ -4,7 +4,7 @@ use core::ops::Range;
 
 use bytemuck::Pod;
 use fearless_simd::prelude::*;
-use fearless_simd::{mask16x16, mask32x16, u16x16, u32x16};
+use fearless_simd::{mask16x16, mask32x16, u8x64, u16x16, u32x16};
 
 use super::Target;
 use crate::engine::{Active, Machine, Reg, Shape};
@@ -111,6 +111,7 @@ pub fn gather<S: Simd, T: Pod>(
         match Pattern::of(simd, *indices_here) {
             Pattern::Row => *block = *row(first)?,
             Pattern::Same => *block = [*first.first()?; BLOCK],
+            Pattern::Scattered if let Some(found) = gather_near(simd, items, *indices_here) => *block = found,
             Pattern::Scattered => {
                 // The next are likely the same, and asking would slow their loads.
                 gather_all(items, indices[at..].as_flattened(), blocks[at..].as_flattened_mut())?;
@@ -119,6 +120,23 @@ pub fn gather<S: Simd, T: Pod>(
         }
     }
     gather_all(items, last_indices, last)
+}
+
+/// Picks 32-bit items that all lie within a block of the first, where one instruction can.
+#[inline(always)]
+fn gather_near<S: Simd, T: Pod>(simd: S, items: &[T], indices: [u32; BLOCK]) -> Option<[T; BLOCK]> {
+    if const { size_of::<T>() != 4 || S::u32s::LEN < BLOCK } {
+        return None;
+    }
+    let start = (indices[0] as usize).saturating_sub(BLOCK).min(items.len().checked_sub(2 * BLOCK)?);
+    let places = u32x16::load_array(simd, indices) - start as u32;
+    if !places.simd_lt(2 * BLOCK as u32).all_true() {
+        return None;
+    }
+    let (low, high) = bytemuck::cast_slice::<T, u8>(&items[start..start + 2 * BLOCK]).split_at(4 * BLOCK);
+    let bytes: u8x64<S> = (places * 0x0404_0404 + 0x0302_0100).bitcast();
+    let found = u8x64::from_slice(simd, low).concat_swizzle_dyn(u8x64::from_slice(simd, high), bytes);
+    Some(bytemuck::pod_read_unaligned(&found.to_array()))
 }
 
 #[inline(never)]
