@@ -137,7 +137,7 @@ fn against_shows_differences_and_withholds_faulty_kernels() {
     let run = |fault: &str, units| {
         folder.refcube_with(&["run", "k.cube", "--cube-dim", units, "--against", &faulty(fault)])
     };
-    assert!(run("none", "2").out.contains("4 elements agree; 1 are unwritten"));
+    assert!(run("none", "2").out.contains("2 elements agree; 1 are left out"));
     let skipped = run("skips", "2");
     assert!(
         skipped.status == 1 && skipped.out.contains("`out[0]` is 205 (0xcd), expected 6 (0x6)"),
@@ -177,7 +177,7 @@ fn artifacts_are_keyed_and_stamped() {
     );
 
     folder.write("k.cube", "");
-    assert!(folder.refcube("replay r.json --backend interp-plain").out.contains("4 elements agree"));
+    assert!(folder.refcube("replay r.json --backend interp-plain").out.contains("2 elements agree"));
     replay["host.download"]["buffers"]["out"] = json!("BgXN");
     folder.write("r.json", replay.to_string());
     let ran = folder.refcube("replay r.json");

@@ -163,7 +163,30 @@ fn special_floats_are_left_out_only_where_that_is_declared() {
         let (values, terms) = (program.values().unwrap(), Terms::default());
         let reference =
             Reference::new(Options::default(), program.kernel(), &values, &[&capabilities], terms).unwrap();
-        // The three inputs count too.
-        assert_eq!(reference.compare(&reference.values, "").compared, 3 + compared);
+        assert_eq!(reference.compare(&reference.values, "").compared, compared);
     }
+}
+
+#[test]
+fn an_input_counts_only_if_it_has_changed() {
+    let text =
+        "kernel k(x: &[f32], out: &mut [f32]) { out[0] = exp(x[0]); } launch k { x = [1, 2]; out = [0]; }";
+    let program = refcube_conformance::Program::parse(text).unwrap();
+    let capabilities = Capabilities {
+        ulp_bounds: vec![UlpBound { op: Op::Exp, elem: ElemType::F32, ulps: 1 }],
+        ..Capabilities::default()
+    };
+    let values = program.values().unwrap();
+    let reference =
+        Reference::new(Options::default(), program.kernel(), &values, &[&capabilities], Terms::default())
+            .unwrap();
+    assert!(
+        reference
+            .compare(&reference.values, "")
+            .to_string()
+            .starts_with("no output was compared; 1 are left")
+    );
+    let spoilt =
+        refcube_conformance::Program::parse(&text.replace("[1, 2]", "[1, 3]")).unwrap().values().unwrap();
+    assert!(reference.compare(&spoilt, "").to_string().contains("`x[1]` is 3.0"));
 }

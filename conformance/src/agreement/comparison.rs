@@ -54,7 +54,7 @@ impl fmt::Display for Difference {
     }
 }
 
-/// Counts of elements, and the first that differ.
+/// Counts of elements, and the first that differ. An input counts only if it has changed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Comparison {
     /// Exactly or under a bound.
@@ -92,11 +92,12 @@ impl fmt::Display for Comparison {
             return write!(f, "inconclusive: {why}");
         }
         match self.different {
+            0 if self.compared == 0 => f.write_str("no output was compared")?,
             0 => write!(f, "{} elements agree", self.compared)?,
             some => write!(f, "{some} of {} elements differ", self.compared)?,
         }
         if self.not_compared > 0 {
-            write!(f, "; {} are unwritten or not exact, and were not compared", self.not_compared)?;
+            write!(f, "; {} are left out as unwritten or not exact", self.not_compared)?;
         }
         self.differences.iter().try_for_each(|difference| write!(f, "\n  {difference}"))?;
         let Some((expected, found)) = &self.printed else { return Ok(()) };

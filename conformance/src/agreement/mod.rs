@@ -10,7 +10,7 @@ mod usage;
 pub use comparison::{Comparison, Difference, ulps};
 use refcube_interp::{Checks, Interpreter, Options};
 use refcube_ir::{
-    Backend, Capabilities, Error, FindingKind, Given, Outcome, Tolerance, Values, VerifiedKernel,
+    Backend, Capabilities, Error, FindingKind, Given, Outcome, Tensor, Tolerance, Values, VerifiedKernel,
 };
 
 pub(crate) use self::doubt::{Doubt, derived_ulps};
@@ -33,6 +33,8 @@ pub struct Reference {
     pub values: Values,
     /// The findings, and what was printed.
     pub outcome: Outcome,
+    /// The buffers that the kernel may write.
+    outputs: Vec<String>,
     terms: Terms,
     keeps_unit_order: bool,
     /// The launch again for each kind of doubt, with each element in doubt left unwritten.
@@ -56,6 +58,7 @@ impl Reference {
         let outcome = interpreter.run(kernel, values.launch())?;
         let keeps_unit_order = backends.iter().all(|it| it.keeps_unit_order);
         let mut reference = Self {
+            outputs: values.outputs(kernel.get()).map(|(name, _)| name.into()).collect(),
             values,
             outcome,
             terms,
@@ -119,28 +122,9 @@ impl Reference {
             else {
                 continue;
             };
-            let doubted: Vec<_> = self
-                .doubted
-                .iter()
-                .filter_map(|(doubt, values)| Some((*doubt, values.tensor(name)?)))
-                .collect();
-            for (index, (expected, found)) in expected.values().zip(found.values()).enumerate() {
-                let doubt = doubted
-                    .iter()
-                    .filter(|(_, tensor)| tensor.is_unwritten(index))
-                    .map(|(doubt, _)| *doubt)
-                    .max();
-                let within =
-                    |most: u32| ulps(expected, found).is_some_and(|distance| distance <= most.into());
-                let agrees = match (doubt, self.terms.ulps, self.terms.tolerance) {
-                    _ if own.is_unwritten(index) => None,
-                    (None, ..) => Some(Tolerance::accepts(None, expected, found)),
-                    (Some(Doubt::Bounded), Some(most), _) => Some(within(most)),
-                    (Some(_), _, tolerance) => tolerance
-                        .filter(|_| expected.elem.is_float())
-                        .map(|it| Tolerance::accepts(Some(it), expected, found)),
-                };
-                comparison.add(agrees, || Difference { buffer: name.clone(), index, expected, found });
+            // An input that is as it was says nothing about the backend.
+            if self.outputs.contains(name) || expected.bytes() != found.bytes() {
+                self.compare_buffer(name, own, [expected, found], &mut comparison);
             }
         }
         let lines = |text: &str| {
@@ -152,6 +136,39 @@ impl Reference {
             comparison.printed = Some((expected_printed.into(), printed.into()));
         }
         comparison
+    }
+
+    /// `own` is the interpreter's.
+    fn compare_buffer(
+        &self,
+        name: &str,
+        own: &Tensor,
+        [expected, found]: [&Tensor; 2],
+        comparison: &mut Comparison,
+    ) {
+        let doubted: Vec<_> =
+            self.doubted.iter().filter_map(|(doubt, values)| Some((*doubt, values.tensor(name)?))).collect();
+        if doubted.is_empty() && own.unwritten().is_empty() && expected.bytes() == found.bytes() {
+            comparison.compared += own.len() as u64;
+            return;
+        }
+        for (index, (expected, found)) in expected.values().zip(found.values()).enumerate() {
+            let doubt = doubted
+                .iter()
+                .filter(|(_, tensor)| tensor.is_unwritten(index))
+                .map(|(doubt, _)| *doubt)
+                .max();
+            let within = |most: u32| ulps(expected, found).is_some_and(|distance| distance <= most.into());
+            let agrees = match (doubt, self.terms.ulps, self.terms.tolerance) {
+                _ if own.is_unwritten(index) => None,
+                (None, ..) => Some(Tolerance::accepts(None, expected, found)),
+                (Some(Doubt::Bounded), Some(most), _) => Some(within(most)),
+                (Some(_), _, tolerance) => tolerance
+                    .filter(|_| expected.elem.is_float())
+                    .map(|it| Tolerance::accepts(Some(it), expected, found)),
+            };
+            comparison.add(agrees, || Difference { buffer: name.into(), index, expected, found });
+        }
     }
 }
 

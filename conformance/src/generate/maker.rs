@@ -263,7 +263,7 @@ impl<'a> Maker<'a> {
         let ty = infer(op, operands, stated, self.plan.index_type).ok()??;
         let kind = |id| match operands.iter().find_map(Variable::matrix) {
             Some(mat) => VariableKind::Matrix { id, mat },
-            None if matches!(op, Op::Slice | Op::View) => VariableKind::Slice { id },
+            None if op.makes_slice() => VariableKind::Slice { id },
             None => VariableKind::LocalConst { id },
         };
         let result = self.fresh(kind, ty);
