@@ -14,9 +14,11 @@
 //! A kernel with a fault can hang a GPU or corrupt its memory. `refcube-conformance` sends one only launches
 //! that the interpreter has finished without a fault.
 
+mod arena;
 mod device;
 mod driver;
 mod emit;
+mod launch;
 mod nvrtc;
 mod print;
 mod tensor_map;
