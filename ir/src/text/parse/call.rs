@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use super::Parser;
 use super::operand::Operand;
 use crate::op::{Effect, Slot};
-use crate::{Attribute, Error, Location, Op, Trait, Type};
+use crate::{Attribute, ElemType, Error, Location, Op, Trait, Type};
 
 impl<'s> Parser<'s, '_> {
     pub(super) fn is_call(&self) -> bool {
@@ -18,7 +18,7 @@ impl<'s> Parser<'s, '_> {
                 let is_generic = name == "bits" || Op::from_name(name).is_some_and(states_type);
                 let next = self.tokens.ahead(2).text;
                 is_generic
-                    && (crate::ElemType::from_name(next).is_some()
+                    && (ElemType::from_name(next).is_some()
                         || matches!(next, "vec" | "packed" | "atomic")
                         || (name, next) == ("undefined", "token"))
             }
@@ -73,6 +73,9 @@ impl<'s> Parser<'s, '_> {
         match Op::from_name(name).filter(is_callable) {
             Some(op) if has_type && !states_type(op) => Err(format!("`{op}` takes no type")),
             Some(op) => Ok(op),
+            None if ElemType::from_name(name).is_some() => Err(format!(
+                "`{name}` has no constants or functions: write a literal such as `inf`, or a cast with `as`"
+            )),
             None => Err(format!("there is no op `{name}`")),
         }
     }

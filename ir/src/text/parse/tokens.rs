@@ -233,7 +233,8 @@ impl<'s> Tokens<'s> {
     }
 
     pub fn elem(&mut self) -> Result<ElemType, Error> {
-        let elem = ElemType::from_name(self.peek().text).ok_or_else(|| self.expected("a type"))?;
+        let wanted = if self.is("usize") { "`u32`, which is the type of an index" } else { "a type" };
+        let elem = ElemType::from_name(self.peek().text).ok_or_else(|| self.expected(wanted))?;
         self.next();
         Ok(elem)
     }
@@ -278,8 +279,8 @@ impl<'s> Tokens<'s> {
         let item = self.ty()?;
         self.expect(";")?;
         let length = self.count()?;
-        self.expect("]")?;
-        Ok((item, length))
+        let closed = self.eat("]").then_some((item, length));
+        closed.ok_or_else(|| self.expected("`]`, since a length is one literal or constant"))
     }
 }
 
