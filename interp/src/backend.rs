@@ -184,11 +184,13 @@ impl<'a> Running<'a> {
     /// Runs to the end, on up to [`Options::threads`].
     pub fn finish(mut self) -> Outcome {
         if features::TAPES {
-            self.0.run_to_end();
+            self.0.give_up_pausing();
         }
         #[cfg(feature = "std")]
         self.0.run_with_helpers();
         while !self.resume(u64::MAX) {}
-        self.1.alarms.restate(self.0.into_outcome(), &self.1.program.sources)
+        let mut outcome = self.0.into_outcome();
+        self.1.alarms.restate(&mut outcome.findings, &self.1.program.sources);
+        outcome
     }
 }

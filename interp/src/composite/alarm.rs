@@ -7,7 +7,7 @@ use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use refcube_ir::{Finding, FindingKind, Location, Op, Outcome, Source, Spot, Type, Variable};
+use refcube_ir::{Finding, FindingKind, Location, Op, Source, Spot, Type, Variable};
 
 use super::Expander;
 use crate::features;
@@ -63,25 +63,22 @@ impl Expander<'_> {
 }
 
 impl Alarms {
-    pub fn restate(&self, mut outcome: Outcome, sources: &[Source]) -> Outcome {
-        if !features::COMPOSITES || outcome.findings.iter().all(|it| it.at.spot.line != LINE) {
-            return outcome;
-        }
-        let (raised, mut findings): (Vec<_>, Vec<_>) =
-            outcome.findings.into_iter().partition(|it| it.at.spot.line == LINE);
+    /// It works in place, within the heap that the findings were granted.
+    pub fn restate(&self, findings: &mut Vec<Finding>, sources: &[Source]) {
+        let is_alarm = |it: &Finding| features::COMPOSITES && it.at.spot.line == LINE;
+        let rank =
+            |it: &Finding| (it.kind == FindingKind::OutOfMemory, it.at.spot.line, it.kind, it.at.spot.column);
         // An undefined index is reported at the op's own access too.
-        for mut finding in raised.into_iter().filter(|it| it.kind == FindingKind::OutOfBounds) {
+        findings.retain(|it| !is_alarm(it) || it.kind == FindingKind::OutOfBounds);
+        while let Some(at) = findings.iter().position(is_alarm) {
+            let mut finding = findings.remove(at);
             self.0[finding.at.spot.column as usize].word(&mut finding, sources);
-            let rank = |it: &Finding| (it.at.spot.line, it.kind, it.at.spot.column);
-            match findings.iter_mut().find(|known| rank(known) == rank(&finding)) {
+            let at = findings.iter().take_while(|known| rank(known) < rank(&finding)).count();
+            match findings.get_mut(at).filter(|known| rank(known) == rank(&finding)) {
                 Some(known) => known.count = known.count.max(finding.count),
-                None => {
-                    findings.insert(findings.partition_point(|known| rank(known) < rank(&finding)), finding)
-                }
+                None => findings.insert(at, finding),
             }
         }
-        outcome.findings = findings;
-        outcome
     }
 }
 

@@ -261,17 +261,15 @@ impl<'a> Machine<'a> {
 
     #[cfg_attr(feature = "simd", inline(always))]
     fn branch(&mut self, condition: Reg, yes: usize, no: usize) -> Turn {
-        if let Some(holds) = self.registers.truth(condition) {
+        if let Some(holds) = self.registers.truth(condition).or_else(
+            #[inline(always)]
+            || self.verdict(condition),
+        ) {
             return self.go_to(if holds { yes } else { no });
         }
         let taken = self.active.mask & self.registers.mask(condition);
-        let others = self.active.mask - taken;
-        match (taken.is_empty(), others.is_empty()) {
-            (_, true) => self.go_to(yes),
-            (true, _) => self.go_to(no),
-            _ if yes < no => self.part((yes, taken), (no, others)),
-            _ => self.part((no, others), (yes, taken)),
-        }
+        let (yes, no) = ((yes, taken), (no, self.active.mask - taken));
+        if yes.0 < no.0 { self.part(yes, no) } else { self.part(no, yes) }
     }
 
     #[cfg_attr(feature = "simd", inline(always))]

@@ -17,5 +17,5 @@ pub use mask::{Active, Lanes, MAX_LANES, Mask, ones};
 pub use memory::{Memory, Region, View};
 pub use need::{Need, Part};
 pub use registers::{ACTIVE, Class, Reg, Registers, Regs, Shape};
-pub use scheduler::Scheduler;
+pub use scheduler::Group;
 pub use strided::Strided;

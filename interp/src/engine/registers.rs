@@ -164,7 +164,7 @@ impl Registers {
     /// Every lane of a varying register of numbers, or the one block of any other.
     #[cfg_attr(feature = "simd", inline(always))]
     pub fn lanes<T: Pod>(&self, reg: Reg) -> &[T] {
-        bytemuck::cast_slice(&bytemuck::cast_slice::<Line, u8>(&self.lines)[self.bytes::<T>(reg)])
+        bytemuck::cast_slice(&self.file()[self.bytes::<T>(reg)])
     }
 
     /// The lanes, and a mask that turns a lane into its position among them.
@@ -176,7 +176,7 @@ impl Registers {
     #[cfg_attr(feature = "simd", inline(always))]
     pub fn lanes_mut<T: Pod>(&mut self, reg: Reg) -> &mut [T] {
         let bytes = self.bytes::<T>(reg);
-        bytemuck::cast_slice_mut(&mut bytemuck::cast_slice_mut::<Line, u8>(&mut self.lines)[bytes])
+        bytemuck::cast_slice_mut(&mut self.file_mut()[bytes])
     }
 
     /// The bytes of all registers.
@@ -238,20 +238,18 @@ impl Registers {
     #[cfg_attr(feature = "simd", inline(always))]
     pub fn read_and_write<A: Pod, R: Pod>(&mut self, read: Reg, written: Reg) -> Option<(&[A], &mut [R])> {
         let ranges = [self.bytes::<A>(read), self.bytes::<R>(written)];
-        let [read, written] =
-            bytemuck::cast_slice_mut::<Line, u8>(&mut self.lines).get_disjoint_mut(ranges).ok()?;
+        let [read, written] = self.file_mut().get_disjoint_mut(ranges).ok()?;
         Some((bytemuck::cast_slice(read), bytemuck::cast_slice_mut(written)))
     }
 
     #[cfg_attr(feature = "simd", inline(always))]
     fn cell<T: Pod>(&self, offset: usize) -> T {
-        bytemuck::pod_read_unaligned(&bytemuck::cast_slice(&self.lines)[offset..offset + size_of::<T>()])
+        bytemuck::pod_read_unaligned(&self.file()[offset..offset + size_of::<T>()])
     }
 
     #[cfg_attr(feature = "simd", inline(always))]
     fn set_cell<T: Pod>(&mut self, offset: usize, value: T) {
-        bytemuck::cast_slice_mut(&mut self.lines)[offset..offset + size_of::<T>()]
-            .copy_from_slice(bytemuck::bytes_of(&value));
+        self.file_mut()[offset..offset + size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
     }
 
     /// The bits of one lane, of a register that is not affine; of one that is, of a place in its block.

@@ -3,6 +3,7 @@
 //! A group is a block and a mask. Blocks are in source order, so always running the group at the lowest
 //! block brings lanes together again at the first place that they can meet, with no stack to unwind.
 
+use alloc::borrow::ToOwned;
 use alloc::vec::Vec;
 
 use refcube_ir::Location;
@@ -24,7 +25,7 @@ pub enum Turn {
 }
 
 #[derive(Clone, Copy)]
-struct Group {
+pub struct Group {
     block: usize,
     lanes: Mask,
 }
@@ -38,14 +39,12 @@ enum Wait {
     Restless,
 }
 
-#[derive(Clone)]
 struct Waiting {
     group: Group,
     wait: Wait,
     location: Location,
 }
 
-#[derive(Clone)]
 pub struct Scheduler {
     /// Groups that can run, by falling block.
     parked: Vec<Group>,
@@ -75,14 +74,14 @@ impl Scheduler {
         Self { parked: Vec::with_capacity(parked), waiting: Vec::with_capacity(waiting), rounds: 0 }
     }
 
-    pub fn has_parked(&self) -> bool {
-        !self.parked.is_empty()
+    pub fn parked(&self) -> &[Group] {
+        &self.parked
     }
 
-    /// Takes up where `other` was, while no group waited.
+    /// Takes up where these groups were parked, and none waited.
     #[inline]
-    pub fn resume(&mut self, other: &Self) {
-        self.parked.clone_from(&other.parked);
+    pub fn resume(&mut self, parked: &[Group]) {
+        parked.clone_into(&mut self.parked);
     }
 
     pub fn reset(&mut self) {

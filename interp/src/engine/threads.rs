@@ -210,7 +210,7 @@ impl<'a> Team<'a, '_> {
             &Need::default(),
         )
         .ok()?;
-        m.run_to_end();
+        m.give_up_pausing();
         while let Some(turns) = self.claim(false) {
             m.start_cubes(turns);
             loop {

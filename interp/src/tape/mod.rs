@@ -23,7 +23,7 @@ use core::ops::Range;
 use self::motion::Motions;
 use self::record::Recorder;
 use self::sites::Sites;
-use crate::engine::{Grid, Machine, Mask, Reg, Scheduler};
+use crate::engine::{Grid, Group, Machine, Mask, Reg};
 use crate::program::ENTRY;
 use crate::scalar::Func;
 use crate::step::chain::Chain;
@@ -81,7 +81,7 @@ struct Handover {
     step: usize,
     restores: Vec<Restore>,
     active: Mask,
-    scheduler: Scheduler,
+    parked: Vec<Group>,
     fuel: u64,
     /// How many of [`Tape::unchecked`] have happened, and how many of those before the last barrier.
     unchecked: (usize, usize),
@@ -131,7 +131,7 @@ pub struct Deck {
 
 impl Machine<'_> {
     /// Allows the shortcuts that cannot pause.
-    pub fn run_to_end(&mut self) {
+    pub fn give_up_pausing(&mut self) {
         self.runs_to_end = self.observer.is_none();
         if self.runs_to_end && !self.program.roles.is_empty() && self.has_cubes_for_a_tape() {
             // The first cube is often at an edge, and unlike the others.

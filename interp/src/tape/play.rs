@@ -88,7 +88,7 @@ impl Tape {
         if m.active.mask != handover.active {
             m.activate(handover.active);
         }
-        m.scheduler.resume(&handover.scheduler);
+        m.scheduler.resume(&handover.parked);
         m.fuel = handover.fuel;
         (handover.block, handover.step)
     }

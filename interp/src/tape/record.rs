@@ -91,7 +91,7 @@ impl Recorder {
                 true
             }
             Exit::Barrier { .. } => false,
-            Exit::End => m.scheduler.has_parked(),
+            Exit::End => !m.scheduler.parked().is_empty(),
             _ => true,
         };
         (!goes_on).then_some(steps.end)
@@ -111,7 +111,7 @@ impl Recorder {
     ) -> (Option<(Tape, Handover)>, Lessons) {
         let own = &m.program.blocks[block];
         self.tape.is_whole =
-            step == own.steps.end && matches!(own.exit, Exit::End) && !m.scheduler.has_parked();
+            step == own.steps.end && matches!(own.exit, Exit::End) && m.scheduler.parked().is_empty();
         // Nothing reads a cube's registers after its end, nor the shadows of its own memory.
         if self.tape.is_whole {
             (0..self.values.len() as u32).for_each(|reg| self.set(Reg(reg), None, Home::Own));
@@ -242,7 +242,7 @@ impl Recorder {
             step,
             restores,
             active: m.active.mask,
-            scheduler: m.scheduler.clone(),
+            parked: m.scheduler.parked().into(),
             fuel: m.fuel,
             unchecked: (self.tape.unchecked.len(), self.before_barrier),
         }
