@@ -39,13 +39,23 @@ impl Drop for Program {
 }
 
 /// Compiles `source` for a compute capability, such as `(9, 0)`.
-pub fn compile(source: &str, (major, minor): (i32, i32)) -> Result<Vec<u8>, Error> {
+pub fn compile(source: &str, compute_capability: (i32, i32)) -> Result<Vec<u8>, Error> {
+    compile_with(source, compute_capability, "--Ofast-compile=0")
+}
+
+/// Whether `source` compiles. With no optimiser, that takes less than half as long as [`compile`].
+pub fn check(source: &str, compute_capability: (i32, i32)) -> Result<(), Error> {
+    compile_with(source, compute_capability, "--Ofast-compile=max").map(drop)
+}
+
+fn compile_with(source: &str, (major, minor): (i32, i32), haste: &str) -> Result<Vec<u8>, Error> {
     require()?;
     let failed = |cause: &dyn std::fmt::Display| Error::failed(format!("NVRTC: {cause}"));
     let source = CString::new(source).map_err(|why| failed(&why))?;
     let program = Program(result::create_program(&source, Some(c"kernel.cu")).map_err(|why| failed(&why))?);
     let options = [
         &*format!("--gpu-architecture=sm_{major}{minor}"),
+        haste,
         "--fmad=false",
         "--std=c++17",
         "--disable-warnings",

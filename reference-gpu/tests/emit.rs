@@ -43,22 +43,15 @@ fn nvrtc_compiles_the_whole_suite() {
     // Hopper has no such instruction, and the backend does not declare the op.
     documents.retain(|document| !document.cases[0].kernel.starts_with("scaled_"));
     documents.extend((0..200).map(|seed| generate::document(seed, false)));
-    let compile =
-        |source: &str| refcube_gpu::compile(source, (9, 0)).err().map(|why| why.message().to_owned());
     let together = |batch: &[Document]| {
         let kernels: Vec<_> = batch.iter().flat_map(|document| document.module.kernels()).collect();
-        compile(&refcube_gpu::emit_all(&kernels).0)
+        refcube_gpu::check(&refcube_gpu::emit_all(&kernels).0, (9, 0)).err()
     };
-    let mut errors: Vec<String> = documents.par_chunks(64).filter_map(together).collect();
+    let mut errors: Vec<_> = documents.par_chunks(64).filter_map(together).collect();
     // Alone, a kernel has only the helpers that it asks for.
     documents.push(Document::parse("k.cube", AWKWARD).unwrap());
-    errors.par_extend(
-        documents.par_iter().rev().step_by(40).filter_map(|document| compile(&emit(document).source)),
-    );
-    assert!(
-        errors.is_empty(),
-        "{} do not compile:\n{}",
-        errors.len(),
-        errors[..errors.len().min(20)].join("\n")
-    );
+    let alone = |document| refcube_gpu::compile(&emit(document).source, (9, 0)).err();
+    errors.par_extend(documents.par_iter().rev().step_by(40).filter_map(alone));
+    let first: Vec<_> = errors.iter().take(20).map(|why| why.message()).collect();
+    assert!(errors.is_empty(), "{} do not compile:\n{}", errors.len(), first.join("\n"));
 }
