@@ -50,9 +50,6 @@ pub trait Visitor: Sized {
     }
 }
 
-/// A function on raw bits.
-pub type Erased = Box<dyn Fn(u64, u64) -> u64 + Send + Sync>;
-
 /// Runs `$body` with `$T` as the Rust type of an integer type.
 macro_rules! with_int {
     ($elem:expr, $T:ident => $body:expr) => {
@@ -197,31 +194,13 @@ impl Visitor for ToBits {
     }
 }
 
-struct Erase;
-
-impl Visitor for Erase {
-    type Output = Erased;
-
-    fn costly<A: Lane, B: Lane, C: Lane, R: Lane>(self, f: impl Scalar<A, B, C, R>) -> Erased {
-        Box::new(move |a, b| f(A::from_raw(a), B::from_raw(b), C::from_raw(0)).to_raw())
-    }
-}
-
 /// The binary `op` on the bits of any type, for the ops that combine values one at a time.
-pub fn combiner(op: Op, elem: ElemType) -> Erased {
-    let erased = |op, ty, to| -> Erased {
-        if features::SIMD {
-            return Func::new(op, ty, to).visit(Erase);
-        }
-        // A second call, in place of a second copy of every function.
-        let function = Func::new(op, ty, to).on_bits();
-        Box::new(move |a, b| function.apply(a, b, 0))
-    };
+pub fn combiner(op: Op, elem: ElemType) -> Box<dyn OnBits> {
     if !features::NARROW_FLOATS || is_native(op, elem) {
-        return erased(op, elem, elem);
+        return Func::new(op, elem, elem).on_bits();
     }
     let wide = ElemType::F64;
-    let (widen, apply, narrow) =
-        (erased(Op::Cast, elem, wide), erased(op, wide, wide), erased(Op::Cast, wide, elem));
-    Box::new(move |a, b| narrow(apply(widen(a, 0), widen(b, 0)), 0))
+    let [widen, combine, narrow] = [(Op::Cast, elem, wide), (op, wide, wide), (Op::Cast, wide, elem)]
+        .map(|(op, ty, to)| Func::new(op, ty, to).on_bits());
+    Box::new(move |a, b, _| narrow.apply(combine.apply(widen.apply(a, 0, 0), widen.apply(b, 0, 0), 0), 0, 0))
 }

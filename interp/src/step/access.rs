@@ -31,6 +31,38 @@ pub fn access(
     })
 }
 
+// These three are long and the same for every type, so each is compiled once for a level.
+
+#[inline(never)]
+fn scatter<S: Simd>(simd: S, m: &mut Machine<'_>, target: &Target) -> Mask {
+    simd.vectorize(
+        #[inline(always)]
+        || target.scatter(simd, m),
+    )
+}
+
+#[inline(never)]
+fn check_load<S: Simd>(simd: S, m: &mut Machine<'_>, target: &Target, reached: Option<&Mask>, outs: &[Reg]) {
+    simd.vectorize(
+        #[inline(always)]
+        || m.check_load(target, reached, outs),
+    );
+}
+
+#[inline(never)]
+fn check_store<S: Simd>(
+    simd: S,
+    m: &mut Machine<'_>,
+    target: &Target,
+    reached: Option<&Mask>,
+    values: &[Reg],
+) {
+    simd.vectorize(
+        #[inline(always)]
+        || m.check_store(target, reached, values),
+    );
+}
+
 #[inline(always)]
 fn load<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target, outs: &[Reg]) {
     if !target.find_grid(m) {
@@ -40,10 +72,7 @@ fn load<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target, o
         );
     }
     if m.needs_check(target.id) {
-        simd.vectorize(
-            #[inline(always)]
-            || m.check_load(target, None, outs),
-        );
+        check_load(simd, m, target, None, outs);
     }
     if outs.len() > 1 && vectors::transfer::<S, T>(simd, m, target, Way::Load, outs) {
         return;
@@ -73,10 +102,10 @@ fn gather<S: Simd, T: Lane + Pod>(simd: S, m: &mut Machine<'_>, target: &Target,
             return;
         }
     }
-    let reached = target.scatter(simd, m);
+    let reached = scatter(simd, m, target);
     let missed = m.active.mask - reached;
     if m.program.has_checks() && (is_checked || !missed.is_empty()) {
-        m.check_load(target, Some(&reached), outs);
+        check_load(simd, m, target, Some(&reached), outs);
     }
     let undefined =
         T::from_raw(ConstantScalarValue::undefined(m.program.tables.accesses[target.id].elem).bits);
@@ -129,12 +158,9 @@ fn store<S: Simd, T: Lane + Pod + PartialEq>(simd: S, m: &mut Machine<'_>, targe
         items::update::<T>(m, target, bytes, value, |_, new| new);
         return;
     }
-    let reached = (!target.find_grid(m)).then(
-        #[inline(always)]
-        || target.scatter(simd, m),
-    );
+    let reached = (!target.find_grid(m)).then(|| scatter(simd, m, target));
     if m.needs_check(target.id) {
-        m.check_store(target, reached.as_ref(), values);
+        check_store(simd, m, target, reached.as_ref(), values);
     }
     if is_recorded {
         record(m, target, reached.as_ref());

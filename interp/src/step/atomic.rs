@@ -38,7 +38,7 @@ where
         _ => Op::Xor,
     };
     let combine = combiner(combine, elem);
-    update.with(move |old: T, value, _| Some(T::from_raw(combine(old.to_raw(), value.to_raw()))))
+    update.with(move |old: T, value, _| Some(T::from_raw(combine.apply(old.to_raw(), value.to_raw(), 0))))
 }
 
 fn locate(target: &Target, m: &mut Machine<'_>) -> Mask {

@@ -1,4 +1,4 @@
-//! Elementwise steps: a scalar function, mapped over blocks or over single lanes.
+//! Elementwise steps: a scalar function, mapped over blocks.
 
 use alloc::boxed::Box;
 
@@ -8,7 +8,7 @@ use refcube_ir::{ElemType, Op};
 
 use super::rows::{read, write};
 use super::{Step, step, wide};
-use crate::engine::{ACTIVE, Class, Machine, Reg, Shape, ones};
+use crate::engine::{Class, Machine, Reg, Shape, ones};
 use crate::scalar::transcendental::{estimate, settle};
 use crate::scalar::vectorized::{Blocks, Reciprocal, select};
 use crate::scalar::{BLOCK, Func, Lane, Scalar, Visitor, with_bits};
@@ -25,27 +25,34 @@ struct Operands {
 impl Operands {
     #[inline(always)]
     fn map<A: Pod, B: Pod, C: Pod, R: Pod>(&self, m: &mut Machine<'_>, f: impl Fn(A, B, C) -> R) {
-        match self.is_once {
-            true => m.registers.map(self.out, self.args, 0..1, f),
-            false => m.registers.map(self.out, self.args, m.active.blocks.clone(), f),
-        }
+        let blocks = if self.is_once { 0..1 } else { m.active.blocks.clone() };
+        m.registers.map(self.out, self.args, blocks, f);
     }
 }
 
-/// Without a level, the step is a scalar loop.
-pub fn compute(func: Func, args: &[Reg], out: Reg, class: Class, level: Option<SimdLevel>) -> Box<dyn Step> {
-    let args = core::array::from_fn(|position| args.get(position).copied().unwrap_or(ACTIVE));
+/// `None` where a call of the scalar function does as well.
+pub fn by_blocks(
+    func: Func,
+    args: [Reg; 3],
+    out: Reg,
+    class: Class,
+    level: SimdLevel,
+) -> Option<Box<dyn Step>> {
     let operands = Operands { args, out, is_once: class.shape != Shape::Varying };
-    let special = level.and_then(|level| match func.ty {
+    let special = match func.ty {
         ElemType::Bool if !operands.is_once => on_masks(func.op, operands, level),
-        ty if ty != ElemType::Bool && func.op == Op::Select => Some(with_bits!(ty.size(), T => wide!(level, |simd, m| {
-            operands.map(m, #[inline(always)] |condition, a: [T; BLOCK], b| select(simd, condition, a, b));
-        }))),
-        ElemType::F32 => exact::<f32>(func.op, operands, level).or_else(|| estimated(func.op, operands, level)),
+        ty if ty != ElemType::Bool && func.op == Op::Select => {
+            Some(with_bits!(ty.size(), T => wide!(level, |simd, m| {
+                operands.map(m, #[inline(always)] |condition, a: [T; BLOCK], b| select(simd, condition, a, b));
+            })))
+        }
+        ElemType::F32 => {
+            exact::<f32>(func.op, operands, level).or_else(|| estimated(func.op, operands, level))
+        }
         ElemType::F64 => exact::<f64>(func.op, operands, level),
         _ => None,
-    });
-    special.unwrap_or_else(|| func.visit(Builder { operands, level }))
+    };
+    special.or_else(|| func.visit(Builder { operands, level }))
 }
 
 /// `div` or `rem` of u32s by a uniform one, as a multiplication. Divisors below 2 go to the `general` step.
@@ -74,38 +81,33 @@ pub fn divide_by_uniform(
 
 struct Builder {
     operands: Operands,
-    level: Option<SimdLevel>,
+    level: SimdLevel,
 }
 
 impl Visitor for Builder {
-    type Output = Box<dyn Step>;
+    type Output = Option<Box<dyn Step>>;
 
-    fn costly<A: Lane, B: Lane, C: Lane, R: Lane>(self, f: impl Scalar<A, B, C, R>) -> Box<dyn Step> {
-        let (operands, is_by_block) = (self.operands, self.level.is_some() && !self.operands.is_once);
-        step(move |m| {
-            if !is_by_block {
-                return by_lane(m, operands, &|a, b, c| {
-                    f(A::from_raw(a), B::from_raw(b), C::from_raw(c)).to_raw()
-                });
-            }
+    fn costly<A: Lane, B: Lane, C: Lane, R: Lane>(self, f: impl Scalar<A, B, C, R>) -> Self::Output {
+        let Operands { args, out, is_once: false } = self.operands else { return None };
+        Some(step(move |m| {
             let mut masks = m.active.mask.blocks()[m.active.blocks.clone()].iter();
-            m.registers.map(operands.out, operands.args, m.active.blocks.clone(), |a, b, c| {
+            m.registers.map(out, args, m.active.blocks.clone(), |a, b, c| {
                 let mut results = R::Block::zeroed();
                 for lane in ones(masks.next().map_or(0, |&bits| bits.into())) {
                     f(A::get(&a, lane), B::get(&b, lane), C::get(&c, lane)).set(&mut results, lane);
                 }
                 results
             });
-        })
+        }))
     }
 
-    fn cheap<A: Lane, B: Lane, C: Lane, R: Lane>(self, f: impl Scalar<A, B, C, R>) -> Box<dyn Step> {
-        let Self { operands, level: Some(level) } = self else { return self.costly(f) };
-        wide!(level, |simd, m| operands.map(
+    fn cheap<A: Lane, B: Lane, C: Lane, R: Lane>(self, f: impl Scalar<A, B, C, R>) -> Self::Output {
+        let Self { operands, level } = self;
+        Some(wide!(level, |simd, m| operands.map(
             m,
             #[inline(always)]
             |a, b, c| by_block(simd, f, a, b, c)
-        ))
+        )))
     }
 }
 
@@ -123,20 +125,6 @@ fn by_block<S: Simd, A: Lane, B: Lane, C: Lane, R: Lane>(
         lanes[lane] = f(a[lane], b[lane], c[lane]);
     }
     R::pack(simd, lanes)
-}
-
-fn by_lane(
-    m: &mut Machine<'_>,
-    Operands { args: [a, b, c], out, is_once }: Operands,
-    f: &dyn Fn(u64, u64, u64) -> u64,
-) {
-    let registers = &mut m.registers;
-    if is_once {
-        return registers.fill(out, f(registers.get(a, 0), registers.get(b, 0), registers.get(c, 0)));
-    }
-    m.active.mask.for_each(|lane| {
-        registers.set(out, lane, f(registers.get(a, lane), registers.get(b, lane), registers.get(c, lane)))
-    });
 }
 
 /// Bools are masks, so their logic takes 64 lanes at a time.

@@ -1,13 +1,12 @@
-//! Elementwise steps for a build without SIMD: one loop serves every op, and calls its scalar function.
+//! Elementwise steps without SIMD: one loop serves every op, and calls its scalar function for each lane.
 
 use alloc::boxed::Box;
 
 use super::{Step, step};
-use crate::engine::{ACTIVE, AXES, Class, Reg, Shape};
+use crate::engine::{AXES, Class, Reg, Shape};
 use crate::scalar::Func;
 
-pub fn compute(func: Func, args: &[Reg], out: Reg, class: Class) -> Box<dyn Step> {
-    let [a, b, c] = core::array::from_fn(|position| args.get(position).copied().unwrap_or(ACTIVE));
+pub fn compute(func: Func, [a, b, c]: [Reg; 3], out: Reg, class: Class) -> Box<dyn Step> {
     let function = func.on_bits();
     step(move |m| {
         let registers = &mut m.registers;

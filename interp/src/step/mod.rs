@@ -3,10 +3,10 @@
 mod access;
 mod atomic;
 pub mod chain;
-mod compact;
 mod compute;
 pub mod guard;
 mod items;
+mod lanewise;
 mod locate;
 mod matrix;
 mod output;
@@ -34,7 +34,7 @@ pub use source::{source, spread};
 pub use whole_planes::whole_planes;
 
 use crate::check::{Cause, Origin};
-use crate::engine::{Class, Machine, Reg};
+use crate::engine::{ACTIVE, Class, Machine, Reg};
 use crate::room::IS_GUARDED;
 use crate::scalar::Func;
 use crate::{SimdLevel, features};
@@ -43,17 +43,27 @@ pub trait Step: Send + Sync {
     fn run(&self, machine: &mut Machine<'_>);
 }
 
-struct Closure<F>(F);
-
-impl<F: Fn(&mut Machine<'_>) + Send + Sync> Step for Closure<F> {
+impl<F: Fn(&mut Machine<'_>) + Send + Sync> Step for F {
     fn run(&self, machine: &mut Machine<'_>) {
-        (self.0)(machine);
+        self(machine);
+    }
+}
+
+/// The compiler files a tuple's code under the module of its first member. With a struct, all steps would be one
+/// codegen unit, and build on one core.
+impl<F: Fn(&mut Machine<'_>) + Send + Sync, S: Simd> Step for (F, S) {
+    fn run(&self, machine: &mut Machine<'_>) {
+        let (run, simd) = self;
+        simd.vectorize(
+            #[inline(always)]
+            move || run(machine),
+        );
     }
 }
 
 /// Not `dyn Fn` itself, whose table would hold every step's code twice more.
 fn step(run: impl Fn(&mut Machine<'_>) + Send + Sync + 'static) -> Box<dyn Step> {
-    Box::new(Closure(run))
+    Box::new(run)
 }
 
 /// A step whose body is compiled for each SIMD level, with `$simd` as that level's token.
@@ -65,21 +75,17 @@ macro_rules! wide {
 use wide;
 
 fn vectorized<S: Simd>(simd: S, run: impl Fn(&mut Machine<'_>) + Send + Sync + 'static) -> Box<dyn Step> {
-    step(move |machine| {
-        let run = &run;
-        simd.vectorize(
-            #[inline(always)]
-            move || run(machine),
-        );
-    })
+    Box::new((run, simd))
 }
 
 /// Without a level, the step is a scalar loop.
 pub fn compute(func: Func, args: &[Reg], out: Reg, class: Class, level: Option<SimdLevel>) -> Box<dyn Step> {
-    match features::SIMD {
-        true => compute::compute(func, args, out, class, level),
-        false => compact::compute(func, args, out, class),
-    }
+    let args = core::array::from_fn(|position| args.get(position).copied().unwrap_or(ACTIVE));
+    let by_blocks = match level {
+        Some(level) if features::SIMD => compute::by_blocks(func, args, out, class, level),
+        _ => None,
+    };
+    by_blocks.unwrap_or_else(|| lanewise::compute(func, args, out, class))
 }
 
 /// Marks `out` as undefined where `condition` holds.

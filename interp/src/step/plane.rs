@@ -7,7 +7,7 @@ use refcube_ir::{ConstantScalarValue, ElemType, Location, Op, limits};
 use super::{Step, step};
 use crate::check::{Cause, Origin};
 use crate::engine::{Machine, Mask, Reg, Regs, ones};
-use crate::scalar::{Erased, combiner};
+use crate::scalar::{OnBits, combiner};
 
 const MOST: usize = limits::PLANE_DIM as usize;
 
@@ -28,7 +28,7 @@ pub fn plane(op: Op, elem: ElemType, args: Regs, outs: Regs, location: Location)
         _ => return step(move |m| shuffle(m, op, elem, [args[0], args[1], out], location)),
     };
     let combine = combiner(combine, elem);
-    step(move |m| fold.run(m, args[0], out, &combine))
+    step(move |m| fold.run(m, args[0], out, &*combine))
 }
 
 /// `plane_elect` has no condition.
@@ -99,7 +99,7 @@ enum Fold {
 }
 
 impl Fold {
-    fn run(self, m: &mut Machine<'_>, value: Reg, out: Reg, combine: &Erased) {
+    fn run(self, m: &mut Machine<'_>, value: Reg, out: Reg, combine: &dyn OnBits) {
         for (lanes, present) in m.geometry.planes(m.active.mask) {
             let mut values = [0; MOST];
             ones(present).for_each(|at| values[at] = m.registers.get(value, lanes.start + at));
@@ -127,15 +127,16 @@ impl Fold {
 
 /// Joins `values[from]` into `values[to]`. A place that no active lane has reached counts for nothing.
 #[inline(always)]
-fn join(values: &mut [u64], filled: &mut u64, to: usize, from: usize, combine: &Erased) {
+fn join(values: &mut [u64], filled: &mut u64, to: usize, from: usize, combine: &dyn OnBits) {
     if *filled >> from & 1 != 0 {
-        values[to] = if *filled >> to & 1 != 0 { combine(values[from], values[to]) } else { values[from] };
+        values[to] =
+            if *filled >> to & 1 != 0 { combine.apply(values[from], values[to], 0) } else { values[from] };
         *filled |= 1 << to;
     }
 }
 
 /// Leaves the total in `values[0]`: pairs at distance 1, then 2, then 4.
-fn butterfly(values: &mut [u64], mut filled: u64, combine: &Erased) {
+fn butterfly(values: &mut [u64], mut filled: u64, combine: &dyn OnBits) {
     for distance in (0..values.len().next_power_of_two().ilog2()).map(|level| 1 << level) {
         for to in (0..values.len() - distance).step_by(2 * distance) {
             join(values, &mut filled, to, to + distance, combine);
@@ -144,7 +145,7 @@ fn butterfly(values: &mut [u64], mut filled: u64, combine: &Erased) {
 }
 
 /// Every place takes in the one at distance 1 below it, then 2, then 4.
-fn scan(values: &mut [u64], mut filled: u64, combine: &Erased) {
+fn scan(values: &mut [u64], mut filled: u64, combine: &dyn OnBits) {
     for distance in (0..values.len().next_power_of_two().ilog2()).map(|level| 1 << level) {
         for to in (distance..values.len()).rev() {
             join(values, &mut filled, to, to - distance, combine);
