@@ -42,6 +42,13 @@ fn on_every_case_of_the_suite() {
     }
 }
 
+#[test]
+fn on_a_store_of_what_differs_from_cube_to_cube() {
+    let text = "kernel k(out: &mut [u32]) { out[ABSOLUTE_POS_Y * 128 + ABSOLUTE_POS_X] = CUBE_POS_Y + 1; }
+        launch k(cubes = [4, 8, 1], cube_dim = [32, 8, 1]) { out = zeros(8192); }";
+    assert_engines_agree("rows of two blocks", &Document::parse("store.cube", text).unwrap());
+}
+
 proptest! {
     #![proptest_config(seeded(600))]
 

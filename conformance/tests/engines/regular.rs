@@ -54,7 +54,7 @@ struct Writer {
 pub fn document(seed: u64) -> (Document, bool) {
     let mut rng = Rng::with_seed(seed);
     let ([cubes_x, cubes_y], [x, y]) = GRIDS[rng.usize(..GRIDS.len())];
-    let elem = ["f32", "f32", "f32", "u32", "i32", "f64", "u64", "i64"][rng.usize(..8)];
+    let elem = ["f32", "f32", "f32", "u32", "u32", "i32", "f64", "u64", "i64"][rng.usize(..9)];
     let (bits, nan) =
         if elem.ends_with("32") { ("u32", "0x7f800000") } else { ("u64", "0x7ff0000000000000") };
     let (width, units) = ([2, 3, 4, 4, 8][rng.usize(..5)], x * y);
@@ -153,6 +153,7 @@ impl Writer {
             5 if self.rng.bool() => format!("(({}) as {})", self.index(), self.elem),
             6 if self.rng.u32(..3) == 0 => format!("recent[{}]", self.pick(&["0", "0", "2", "u % 3"])),
             7 if self.rng.bool() => format!("sum(wide[{}])", self.index()),
+            13 => self.of_cube(),
             8 | 9 if self.shares => match self.rng.u32(..6) {
                 0 => format!("tile[UNIT_POS_Y * CUBE_DIM_X + {}]", self.counter()),
                 1 => "tile[UNIT_POS_X * CUBE_DIM_Y + UNIT_POS_Y]".into(),
@@ -161,6 +162,12 @@ impl Writer {
             10..=12 => format!("v{}", self.rng.usize(..self.values)),
             _ => format!("v{}", self.values - 1),
         }
+    }
+
+    /// A value that is the same in every unit of a cube.
+    fn of_cube(&mut self) -> String {
+        let value = self.pick(&["CUBE_POS_Y", "CUBE_POS_X + 1", "CUBE_POS * rounds", "limit - CUBE_POS_Y"]);
+        format!("(({value}) as {})", self.elem)
     }
 
     fn condition(&mut self) -> String {
@@ -178,7 +185,9 @@ impl Writer {
     fn expression(&mut self) -> String {
         let (a, b, is_float) = (self.operand(), self.operand(), self.elem.starts_with('f'));
         let shift = format!("{} {}", self.pick(&["<<", ">>"]), self.rng.u32(..32));
-        match self.rng.u32(..10) {
+        match self.rng.u32(..12) {
+            10 => a,
+            11 => self.of_cube(),
             0 => format!("select({}, {a}, {b})", self.condition()),
             1 => format!("{}({a}, {b})", self.pick(&["min", "max"])),
             2 if is_float => format!("fma({a}, {b}, {})", self.operand()),
@@ -213,6 +222,7 @@ impl Writer {
             1 => format!("splat<{ty}>(w[0])"),
             2 => format!("wide[{}]", self.index()),
             3 => "wide_out[i]".into(),
+            7 => format!("splat<{ty}>({})", self.of_cube()),
             4 => "select(w < wide[i], w, w - wide[i])".into(),
             5 | 6 => format!("splat<{ty}>(x[{}])", self.pick(&["0", "CUBE_POS_X"])),
             _ => self.pick(&["w", "wide[i]", "wide[i]"]).into(),

@@ -100,6 +100,8 @@ impl Recorder {
         m: &mut Machine<'_>,
     ) {
         let Placed { route: Route { view, grid, ahead, .. }, is_write, registers, .. } = *placed;
+        // This may close the segment, which would forget the access if that had been noted.
+        registers.iter().filter(|_| is_write).for_each(|&reg| self.bring_home_if_moving(reg, m));
         let access = &m.program.tables.accesses[placed.target.id];
         let (lowest, highest) = grid.extremes(&m.active.block_lanes(), &m.geometry);
         let (is_wide, is_vector) = (access.elem.size() == 8, registers.len() > 1);

@@ -77,6 +77,13 @@ impl Recorder {
         }
     }
 
+    /// A chain can read a copy only if that is the same in every cube.
+    pub(super) fn bring_home_if_moving(&mut self, reg: Reg, m: &mut Machine<'_>) {
+        if self.slopes(reg).is_some_and(|slopes| slopes != STEADY) {
+            self.bring_home(reg, m);
+        }
+    }
+
     /// Keeps what the last entry gave `reg`, for the rest of the tape, in the register that it returns.
     pub(super) fn save(&mut self, reg: Reg, m: &mut Machine<'_>) -> Reg {
         let (to, motion) = (self.add_copy(reg, m), self.tape.motions.of(STEADY));

@@ -7,7 +7,6 @@ use core::ops::Range;
 use smallvec::SmallVec;
 
 use super::Entry;
-use super::motion::STEADY;
 use super::parts::Work;
 use super::record::{Recorder, STEP_BYTES};
 use super::registers::{Home, Value};
@@ -118,10 +117,10 @@ impl Recorder {
         let content = self.read(Some(Work::Link(op.action)), &args, m);
         for &reg in &args {
             // A merge keeps the lanes of the blocks that it does not run on.
-            let is_merged = op.action == Action::KeepIf && op.out == Operand::Register(reg);
-            if is_merged || self.slopes(reg).is_some_and(|slopes| slopes != STEADY) {
+            if op.action == Action::KeepIf && op.out == Operand::Register(reg) {
                 self.bring_home(reg, m);
             }
+            self.bring_home_if_moving(reg, m);
         }
         self.make_way(op.is_wide, None, m);
         for arg in &mut op.args {
