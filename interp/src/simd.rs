@@ -74,14 +74,19 @@ pub fn one_block_at_a_time() {
 
 /// Asks for the cache line at `address` of `bytes`, which need not exist.
 #[inline(always)]
-#[allow(unsafe_code, unused_unsafe)]
 pub fn prefetch(bytes: &[u8], address: usize) {
+    prefetch_at(bytes.as_ptr().addr().wrapping_add(address));
+}
+
+#[inline(always)]
+#[allow(unsafe_code, unused_unsafe)]
+pub fn prefetch_at(address: usize) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch is a hint that never faults, and SSE is part of x86-64.
     unsafe {
         use core::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(bytes.as_ptr().wrapping_add(address).cast());
+        _mm_prefetch::<_MM_HINT_T1>(core::ptr::without_provenance(address));
     }
     #[cfg(not(target_arch = "x86_64"))]
-    core::hint::black_box((bytes, address));
+    core::hint::black_box(address);
 }

@@ -16,7 +16,7 @@ use super::{AXES, Geometry, Mask};
 use crate::room;
 use crate::scalar::{BLOCK, with_bits};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reg(pub u32);
 pub type Regs = SmallVec<[Reg; 4]>;
 
@@ -46,19 +46,53 @@ impl Class {
         Self { size: if elem == ElemType::Bool { 0 } else { elem.size() as u8 }, shape: Shape::Uniform }
     }
 
-    /// The bytes from one block to the next, and those of the whole register.
-    fn layout(self, blocks: usize) -> (usize, usize) {
-        let block = if self.size == 0 { BLOCK / 8 } else { BLOCK * usize::from(self.size) };
+    fn block_size(self) -> usize {
+        if self.size == 0 { BLOCK / 8 } else { BLOCK * usize::from(self.size) }
+    }
+
+    /// The bytes from one block to the next.
+    #[inline(always)]
+    pub fn step(self) -> usize {
+        if self.shape == Shape::Varying { self.block_size() } else { 0 }
+    }
+
+    /// The bytes of a register.
+    fn extent(self, blocks: usize) -> usize {
         match self {
-            Class::MASK => (block, size_of::<Mask>()),
+            Class::MASK => size_of::<Mask>(),
             // An odd number of lines keeps registers from aliasing in the cache and the store buffer.
-            Class { shape: Shape::Varying, .. } => (block, (block * blocks).next_multiple_of(64) | 64),
-            _ => (0, block.next_multiple_of(64)),
+            Class { shape: Shape::Varying, .. } => (self.block_size() * blocks).next_multiple_of(64) | 64,
+            _ => self.block_size().next_multiple_of(64),
         }
+    }
+
+    /// One class for all that have the same shelf and step.
+    pub fn by_layout(self) -> Self {
+        if self.shape == Shape::Varying { self } else { Self::of(ElemType::Bool) }
+    }
+
+    /// See [`Shelves`].
+    #[inline(always)]
+    fn shelf(self) -> usize {
+        if self.shape == Shape::Varying && self.size > 0 { 1 + self.size.ilog2() as usize } else { 0 }
     }
 
     pub fn bits_type(self) -> ElemType {
         ElemType::unsigned(self.size.into()).unwrap_or(ElemType::Bool)
+    }
+}
+
+/// Gives each register a position that holds in a launch of any size. The file has a *shelf* for the varying numbers of
+/// each size, where positions count registers, and one for all else, where they count lines.
+#[derive(Default)]
+pub struct Shelves([usize; SHELVES]);
+const SHELVES: usize = 5;
+
+impl Shelves {
+    pub fn add(&mut self, class: Class) -> usize {
+        let (count, room) =
+            (&mut self.0[class.shelf()], if class.shelf() == 0 { class.extent(0) / 64 } else { 1 });
+        core::mem::replace(count, *count + room)
     }
 }
 
@@ -81,28 +115,45 @@ pub struct Registers {
     /// `offset + block * step` lie inside.
     lines: Vec<Line>,
     slots: Vec<Slot>,
+    /// How many are not copies.
+    originals: usize,
+    /// The address of each, and the bytes from a position to the next.
+    shelves: [(usize, usize); SHELVES],
     blocks: usize,
 }
 
 impl Registers {
     pub fn memory_needed(classes: &[Class], lanes: usize) -> usize {
-        let sizes = classes.iter().map(|class| class.layout(lanes.div_ceil(BLOCK)).1);
+        let sizes = classes.iter().map(|class| class.extent(lanes.div_ceil(BLOCK)));
         room::total(sizes.chain([room::block::<u8>(LARGEST_BLOCK), room::block::<Slot>(classes.len())]))
     }
 
     /// `None` if there is not enough memory.
     pub fn new(classes: &[Class], lanes: usize) -> Option<Self> {
         let blocks = lanes.div_ceil(BLOCK);
-        let (mut slots, mut end) = (Vec::with_capacity(classes.len()), 0usize);
-        for &class in classes {
-            let (step, size) = class.layout(blocks);
-            slots.push(Slot { offset: end, step: step as u16, class });
-            end = end.checked_add(size)?;
+        let (mut counts, mut shelves, mut end) = (Shelves::default(), [(0, 64); SHELVES], 0usize);
+        let slot = |&class: &Class| Slot { offset: counts.add(class), step: class.step() as u16, class };
+        let mut slots: Vec<_> = classes.iter().map(slot).collect();
+        for (at, ((address, pitch), count)) in shelves.iter_mut().zip(counts.0).enumerate() {
+            if at > 0 {
+                *pitch = Class { size: 1 << (at - 1), shape: Shape::Varying }.extent(blocks);
+            }
+            (*address, end) = (end, end.checked_add(pitch.checked_mul(count)?)?);
+        }
+        for slot in &mut slots {
+            let (address, pitch) = shelves[slot.class.shelf()];
+            slot.offset = address + slot.offset * pitch;
         }
         let (mut lines, count) = (Vec::new(), end.checked_add(LARGEST_BLOCK)? / 64);
         lines.try_reserve_exact(count).ok()?;
         lines.resize(count, Line::zeroed());
-        (lanes <= super::MAX_LANES).then_some(Self { lines, slots, blocks })
+        (lanes <= super::MAX_LANES).then_some(Self {
+            lines,
+            slots,
+            originals: classes.len(),
+            shelves,
+            blocks,
+        })
     }
 
     /// Sets each block of `out` in `range` to `f` of that block of `args`. `out` may be one of them.
@@ -197,10 +248,16 @@ impl Registers {
         (offset, step as isize)
     }
 
+    /// The address of a class's shelf, and the bytes from a position to the next.
+    #[inline(always)]
+    pub fn shelf(&self, class: Class) -> (usize, usize) {
+        self.shelves[class.shelf()]
+    }
+
     #[inline(always)]
     fn lines_of(&self, reg: Reg) -> Range<usize> {
         let Slot { offset, class, .. } = self.slots[reg.0 as usize];
-        offset / 64..(offset + class.layout(self.blocks).1) / 64
+        offset / 64..(offset + class.extent(self.blocks)) / 64
     }
 
     /// A new register that holds what `reg` does.
@@ -212,11 +269,11 @@ impl Registers {
         Reg(self.slots.len() as u32 - 1)
     }
 
-    /// Keeps the first `count` registers.
-    pub fn truncate(&mut self, count: usize) {
-        if let Some(Slot { offset, .. }) = self.slots.get(count) {
+    /// Drops all that [`Self::add_copy`] has made.
+    pub fn drop_copies(&mut self) {
+        if let Some(Slot { offset, .. }) = self.slots.get(self.originals) {
             self.lines.truncate((offset + LARGEST_BLOCK) / 64);
-            self.slots.truncate(count);
+            self.slots.truncate(self.originals);
         }
     }
 

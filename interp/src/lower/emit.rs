@@ -11,10 +11,10 @@ use super::allocate::Allocation;
 use super::chain::Chains;
 use super::graph::{Graph, Kind, Node, Source, Sum};
 use crate::check::{Flow, Origin, Rule};
-use crate::engine::{ACTIVE, Class, Reg, Regs, Shape};
+use crate::engine::{ACTIVE, Class, Reg, Regs, Shape, Shelves};
 use crate::program::{Block, Tables};
 use crate::scalar::Func;
-use crate::step::chain::{self, ChainOp, Linker};
+use crate::step::chain::{self, Chain, ChainOp, Linker, Stream};
 use crate::step::ragged::{self, Ragged};
 use crate::step::{self, Step, Target};
 use crate::tape::Role;
@@ -42,8 +42,19 @@ pub fn emit(mut graph: Graph, tables: &Tables, registers: &mut Allocation, setti
         roles: Vec::with_capacity(if has_roles { count } else { 0 }),
         chain_ops: Vec::with_capacity(if chains.is_some() { count / 4 } else { 0 }),
     };
-    let linker = Linker::default();
-    let mut emitter = Emitter { graph: &graph, chains, linker, tables, registers, settings, has_roles, code };
+    let (linker, positions, shelves) = Default::default();
+    let mut emitter = Emitter {
+        graph: &graph,
+        chains,
+        linker,
+        positions,
+        shelves,
+        tables,
+        registers,
+        settings,
+        has_roles,
+        code,
+    };
     for block in source {
         let first = emitter.code.steps.len();
         emitter.nodes(block.nodes);
@@ -57,6 +68,9 @@ struct Emitter<'a> {
     graph: &'a Graph,
     chains: Option<Chains>,
     linker: Linker,
+    /// By register, as far as a chain has needed them.
+    positions: Vec<usize>,
+    shelves: Shelves,
     tables: &'a Tables,
     registers: &'a mut Allocation,
     settings: Settings,
@@ -95,7 +109,12 @@ impl Emitter<'_> {
     }
 
     fn chain(&mut self, ops: Range<usize>, nodes: impl Iterator<Item = Node>) {
-        let links = self.linker.link(self.code.chain_ops[ops].iter().cloned(), 0);
+        let classes = &self.registers.classes;
+        self.positions.extend(classes[self.positions.len()..].iter().map(|&class| self.shelves.add(class)));
+        let links = Chain::new(&self.linker.link(self.code.chain_ops[ops].iter().cloned()), |operand| {
+            let reg = operand.register().expect("only a tape has sites").0 as usize;
+            (Stream::Shelf(classes[reg].by_layout()), self.positions[reg] as isize)
+        });
         let step = if self.settings.has_checks {
             let first = self.code.steps.len();
             nodes.for_each(|node| self.node(node));

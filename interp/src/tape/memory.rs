@@ -11,12 +11,12 @@ use super::parts::{Content, Parts};
 use super::record::Recorder;
 use super::registers::Home;
 use super::segment::Touched;
-use super::sites::site_of;
+use super::sites::{Pace, site_of};
 use super::{Entry, Unchecked};
 use crate::engine::{ACTIVE, Machine, Reg, Regs, ones};
 use crate::program::AccessKind;
 use crate::scalar::BLOCK;
-use crate::step::chain::{Action, ChainOp, Operand, Site, VECTOR};
+use crate::step::chain::{Action, ChainOp, Operand, Site, VECTOR, even_tile};
 use crate::step::{LOOKAHEAD, Route, Target};
 
 /// Where each cube goes on from the last, prefetches further ahead than this only get in the way.
@@ -109,16 +109,20 @@ impl Recorder {
         let site = Site { region: view.region as u32, within, ..site };
         let mut touched = Touched {
             site,
-            motion: self.tape.motions.of(placed.slopes),
+            pace: self.pace(placed),
             bytes: lowest..highest + access.item_size() as isize,
             is_write,
             columns: has_columns.then_some(m.geometry.dims[0] / BLOCK),
             numbers: SmallVec::new(),
         };
         let is_far = !self.touch(is_wide, &mut touched, m) && view.is_far && site.down != 0 && ahead != 0;
-        for piece in touched.numbers.len() as u8..registers.len() as u8 {
-            let number = self.add_site(placed, Site { piece, ..site }, 0);
-            let last = if is_far { self.add_site(placed, Site { piece, ..site }, ahead) } else { number };
+        // The parts of a vector each take a piece of a tile's memory.
+        let piece_size =
+            if is_vector { VECTOR * even_tile(m.active.blocks.len(), m.program.options.simd) } else { 0 };
+        for piece in touched.numbers.len()..registers.len() {
+            let site = Site { address: site.address.wrapping_add(piece * piece_size), ..site };
+            let number = self.add_site(placed, site, 0);
+            let last = if is_far { self.add_site(placed, site, ahead) } else { number };
             self.segment.far.extend(number..last);
             self.segment.even.extend((number..=last).filter(|_| grid.linear.is_some()));
             touched.numbers.push(number);
@@ -207,9 +211,13 @@ impl Recorder {
         true
     }
 
-    fn add_site(&mut self, &Placed { slopes, route, .. }: &Placed<'_>, site: Site, ahead: isize) -> u32 {
-        let motion = (slopes != STEADY).then(|| (self.tape.motions.of(slopes), route.item));
+    fn pace(&mut self, &Placed { slopes, route, .. }: &Placed<'_>) -> Option<Pace> {
+        (slopes != STEADY).then(|| Pace { motion: self.tape.motions.of(slopes), item: route.item as isize })
+    }
+
+    fn add_site(&mut self, placed: &Placed<'_>, site: Site, ahead: isize) -> u32 {
+        let pace = self.pace(placed);
         self.bytes += 3 * size_of::<Site>();
-        self.tape.sites.add(site, ahead, motion)
+        self.tape.sites.add(site, ahead, pace)
     }
 }

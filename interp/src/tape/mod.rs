@@ -65,6 +65,17 @@ enum Entry {
     ExpectDefined(Box<Handover>),
 }
 
+impl Entry {
+    /// Those that playing it looks at.
+    fn sites(&self) -> Vec<u32> {
+        match self {
+            Self::Chain(chain, _) => chain.sites().collect(),
+            Self::Settled(.., site) => alloc::vec![*site],
+            _ => Vec::new(),
+        }
+    }
+}
+
 /// Sets a register that a dropped step would have.
 #[derive(Clone, Copy)]
 struct Restore {
@@ -156,7 +167,7 @@ impl Machine<'_> {
         if block == ENTRY {
             if deck.misses >= deck.patience && self.has_cubes_for_a_tape() {
                 (deck.tape, deck.misses, deck.patience) = (None, 0, 4 * deck.patience + 1);
-                self.registers.truncate(self.program.registers.len());
+                self.registers.drop_copies();
                 deck.recorder = Some(Recorder::new(self, core::mem::take(&mut deck.lessons)));
             }
             deck.misses += u64::from(deck.recorder.is_none());

@@ -115,6 +115,7 @@ impl Recorder {
         // Nothing reads a cube's registers after its end, nor the shadows of its own memory.
         if self.tape.is_whole {
             (0..self.values.len() as u32).for_each(|reg| self.set(Reg(reg), None, Home::Own));
+            self.close_segment(true, m);
         }
         let mut end = self.handover(block, step, m);
         if self.tape.is_whole {
@@ -125,6 +126,7 @@ impl Recorder {
         self.tape.is_blind &=
             self.tape.is_whole && !self.has_columns && m.program.batch_lanes > 0 && m.batch == 1;
         self.tape.is_blind &= self.tape.sites.go_on_across(&self.tape.motions);
+        self.tape.sites.follow_only(self.tape.entries.iter().flat_map(Entry::sites));
         let is_sound = !m.taint.is_on && !self.parts.is_spoilt && self.arrays.are_proved(m);
         let is_of_use = is_sound && self.dropped > end.restores.len();
         let deals_vectors = self.parts.is_spoilt;
@@ -214,7 +216,7 @@ impl Recorder {
     ) {
         let content = self.read(work, args, m);
         args.iter().for_each(|&arg| self.bring_home(arg, m));
-        self.catch_up();
+        self.catch_up(m);
         if replace(&mut self.active.1, m.active.mask) != m.active.mask {
             self.tape.entries.push(Entry::Activate(Box::new(m.active.mask)));
         }
@@ -224,15 +226,15 @@ impl Recorder {
         outs.iter().take(1).for_each(|&out| self.value(out).content = content);
     }
 
-    fn catch_up(&mut self) {
-        self.close_segment();
+    fn catch_up(&mut self, m: &Machine<'_>) {
+        self.close_segment(false, m);
         if take(&mut self.owes_barrier) {
             self.tape.entries.push(Entry::Barrier);
         }
     }
 
     fn handover(&mut self, block: usize, step: usize, m: &mut Machine<'_>) -> Handover {
-        self.catch_up();
+        self.catch_up(m);
         self.parts.is_spoilt |= self.values.iter().any(|value| value.content.part.is_some());
         let registers = (ACTIVE.0 + 1..self.values.len() as u32).map(Reg);
         let restores: Vec<_> = registers.filter_map(|reg| self.restore_of(reg, m)).collect();

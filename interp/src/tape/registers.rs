@@ -71,7 +71,7 @@ impl Recorder {
         if reg != ACTIVE
             && let Some(restore) = self.restore_of(reg, m)
         {
-            self.close_segment();
+            self.close_segment(false, m);
             self.tape.entries.push(Entry::Restore(restore));
             self.value(reg).home = Home::Own;
         }

@@ -10,18 +10,17 @@ use super::Entry;
 use super::parts::Work;
 use super::record::{Recorder, STEP_BYTES};
 use super::registers::{Home, Value};
+use super::sites::Pace;
 use crate::engine::{Machine, Reg};
-use crate::step::chain::{Action, ChainOp, Linker, Operand, Site};
+use crate::step::chain::{Action, Chain, ChainOp, Linker, Operand, Site, Stream, even_tile};
 
 /// Each access is compared with those before it.
 const MOST_ACCESSES: usize = 256;
-/// How far an op may move ahead to follow the one whose result it takes.
-const MOST_PASSED: usize = 128;
 
 /// The memory that one access of a chain touches.
 pub struct Touched {
     pub site: Site,
-    pub motion: usize,
+    pub pace: Option<Pace>,
     pub bytes: Range<isize>,
     pub is_write: bool,
     /// How many blocks wide the cube is, if the site needs its columns to be tiles of their own.
@@ -36,12 +35,12 @@ impl Touched {
         let is_apart = self.bytes.end <= other.bytes.start || other.bytes.end <= self.bytes.start;
         (self.is_write || other.is_write)
             && self.site.region == other.site.region
-            && !(self.motion == other.motion && (is_apart || self.site == other.site))
+            && !(self.pace == other.pace && (is_apart || self.site == other.site))
     }
 
     /// Whether asking for one's cache lines gets the other's too, soon enough.
     fn is_beside(&self, other: &Self) -> bool {
-        (self.site.region, self.motion, self.site.down) == (other.site.region, other.motion, other.site.down)
+        (self.site.region, self.pace, self.site.down) == (other.site.region, other.pace, other.site.down)
             && self.site.address.abs_diff(other.site.address) < 64
     }
 }
@@ -54,7 +53,7 @@ pub struct Segment {
     pub touched: Vec<Touched>,
     /// The sites whose blocks go on evenly from row to row.
     pub even: Vec<u32>,
-    /// As for [`Chain::prefetch`](crate::step::chain::Chain::prefetch).
+    /// As for [`Links::prefetch`](crate::step::chain::Links::prefetch).
     pub far: Vec<u32>,
     /// The registers that may have a site as their home.
     loaded: Vec<Reg>,
@@ -69,7 +68,7 @@ impl Recorder {
         if (&self.segment.blocks, self.segment.is_wide) != (&m.active.blocks, is_wide)
             || !touched.is_none_or(has_room)
         {
-            self.close_segment();
+            self.close_segment(false, m);
             (self.segment.blocks, self.segment.is_wide) = (m.active.blocks.clone(), is_wide);
         }
     }
@@ -82,9 +81,7 @@ impl Recorder {
             self.load_from(Some(touched.site.region));
         }
         let earlier = &mut self.segment.touched;
-        if let Some(twin) =
-            earlier.iter().position(|it| (it.site, it.motion) == (touched.site, touched.motion))
-        {
+        if let Some(twin) = earlier.iter().position(|it| (it.site, it.pace) == (touched.site, touched.pace)) {
             let twin = earlier.swap_remove(twin);
             (touched.numbers, touched.is_write) = (twin.numbers, touched.is_write || twin.is_write);
         }
@@ -139,9 +136,11 @@ impl Recorder {
         self.segment.ops.push(op);
     }
 
-    pub(super) fn close_segment(&mut self) {
+    /// `is_last` if the cube ends with it.
+    pub(super) fn close_segment(&mut self, is_last: bool, m: &Machine<'_>) {
         self.load_from(None);
         let Segment { ops, blocks, touched, even, far, linker, .. } = &mut self.segment;
+        let has_pieces = touched.iter().any(|touched| touched.numbers.len() > 1);
         let columns = touched.drain(..).filter_map(|touched| touched.columns).max().unwrap_or(1);
         for site in even.drain(..).filter(|_| columns > 1) {
             let site = &mut self.tape.sites.all[site as usize];
@@ -149,10 +148,23 @@ impl Recorder {
             site.within = site.down;
         }
         self.has_columns |= columns > 1;
-        let mut chain = linker.link(ops.drain(..), MOST_PASSED);
-        chain.more_columns = columns - 1;
-        chain.prefetch(take(far));
-        if !chain.is_empty() {
+        if ops.is_empty() {
+            return far.clear();
+        }
+        let mut links = linker.link_in_any_order(ops.drain(..), is_last);
+        links.prefetch(take(far));
+        let mut streams = self.tape.sites.streams();
+        let mut chain = Chain::new(&links, |operand| match operand {
+            Operand::Register(reg) => {
+                (Stream::File(m.registers.class(reg).by_layout()), m.registers.place(reg).0 as isize)
+            }
+            Operand::Site(site) => streams(site),
+        });
+        chain.columns = columns;
+        if has_pieces {
+            chain.longest_tile = even_tile(blocks.len(), m.program.options.simd);
+        }
+        if !links.is_empty() {
             self.tape.entries.push(Entry::Chain(chain, blocks.clone()));
         }
     }

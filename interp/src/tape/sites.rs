@@ -2,20 +2,29 @@
 
 use alloc::vec::Vec;
 
+use hashbrown::{HashMap, HashSet};
+
 use super::motion::Motions;
 use crate::engine::{Geometry, Grid};
 use crate::scalar::BLOCK;
 use crate::step::Rows;
-use crate::step::chain::Site;
+use crate::step::chain::{Site, Stream};
+
+/// How an address follows the cube.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Pace {
+    /// That of its index.
+    pub motion: usize,
+    /// The bytes from an item to the next.
+    pub item: isize,
+}
 
 /// A site whose address depends on the cube.
 struct Moving {
     number: usize,
     /// In the recorded cube.
     site: Site,
-    motion: usize,
-    /// The bytes from an item to the next.
-    item: isize,
+    pace: Pace,
     /// How far from another site this one is, if it is there to be prefetched.
     ahead: isize,
 }
@@ -24,6 +33,8 @@ struct Moving {
 pub struct Sites {
     pub all: Vec<Site>,
     moving: Vec<Moving>,
+    /// By site: its position in `moving`, while the tape is recorded.
+    positions: Vec<Option<u32>>,
 }
 
 /// The vectors of `lanes` items each along `grid`, and whether they need a cube's columns to be tiles of their own.
@@ -49,23 +60,35 @@ pub fn site_of(grid: &Grid, lanes: usize, geometry: &Geometry) -> Option<(Site, 
 }
 
 impl Sites {
-    /// Returns the number of the site that is `ahead` of `site`. It moves by items of so many bytes, if it has a `motion`.
-    pub fn add(&mut self, site: Site, ahead: isize, motion: Option<(usize, usize)>) -> u32 {
+    /// Returns the number of the site that is `ahead` of `site`. Without a `pace` it is the same in every cube.
+    pub fn add(&mut self, site: Site, ahead: isize, pace: Option<Pace>) -> u32 {
         let number = self.all.len();
         self.all.push(Site { address: site.address.wrapping_add_signed(ahead), ..site });
-        self.moving.extend(motion.map(|(motion, item)| Moving {
-            number,
-            site,
-            motion,
-            item: item as isize,
-            ahead,
-        }));
+        self.positions.push(pace.map(|_| self.moving.len() as u32));
+        self.moving.extend(pace.map(|pace| Moving { number, site, pace, ahead }));
         number as u32
+    }
+
+    /// Gives each site that it is asked for as so many bytes from the first that keeps pace with it.
+    pub fn streams(&self) -> impl FnMut(u32) -> (Stream, isize) {
+        let mut leaders = HashMap::new();
+        move |number| {
+            let (site, moving) = (self.all[number as usize], self.positions[number as usize]);
+            let pace = moving.map(|at| &self.moving[at as usize]).map(|it| (it.pace, it.ahead));
+            let leader = *leaders.entry((Site { address: 0, ..site }, pace)).or_insert(number);
+            (Stream::Beside(leader), site.address.wrapping_sub(self.all[leader as usize].address) as isize)
+        }
+    }
+
+    /// From now on, the others stay where they are.
+    pub fn follow_only(&mut self, numbers: impl Iterator<Item = u32>) {
+        let numbers: HashSet<_> = numbers.collect();
+        self.moving.retain(|moving| numbers.contains(&(moving.number as u32)));
     }
 
     #[inline]
     pub fn follow(&mut self, motions: &Motions) {
-        for Moving { number, site, motion, item, ahead } in &self.moving {
+        for Moving { number, site, pace: Pace { motion, item }, ahead } in &self.moving {
             let bytes = (motions.shift(*motion) as isize * item).wrapping_add(*ahead);
             self.all[*number].address = site.address.wrapping_add_signed(bytes);
         }
@@ -74,7 +97,7 @@ impl Sites {
     /// Whether each row of each site goes on in the next cube, and not in the next row.
     pub fn go_on_across(&self, motions: &Motions) -> bool {
         self.moving.len() == self.all.len()
-            && self.moving.iter().all(|Moving { site, motion, item, .. }| {
+            && self.moving.iter().all(|Moving { site, pace: Pace { motion, item }, .. }| {
                 motions.step(*motion) * item == site.across as isize
                     && (site.is_splat || site.across < site.down)
             })

@@ -4,8 +4,8 @@ use alloc::vec::Vec;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Action, Chain, Link, Operand};
-use crate::engine::{ACTIVE, Reg, Regs};
+use super::{Action, Link, Links, Operand, order};
+use crate::engine::{Reg, Regs};
 
 #[derive(Clone)]
 pub struct ChainOp {
@@ -84,31 +84,6 @@ impl ChainOp {
         self.dying.extend_from_slice(&before.dying);
         true
     }
-
-    fn may_pass(&self, earlier: &Self) -> bool {
-        let is_store = |op: &Self| matches!(op.out, Operand::Site(_));
-        let ends = |op: &Self, arg: &Operand| {
-            op.out == *arg || matches!(arg, Operand::Register(reg) if op.dying.contains(reg))
-        };
-        !is_store(self)
-            && !is_store(earlier)
-            && !ends(earlier, &self.out)
-            && !self.args.contains(&earlier.out)
-            && !earlier.args.iter().any(|arg| ends(self, arg))
-    }
-}
-
-/// Moves an op ahead, to where its argument is still in the accumulator. The elements of a vector then go through the
-/// rounds of a loop one by one.
-fn follow_results(ops: &mut [ChainOp], reach: usize) {
-    for at in (1..ops.len()).filter(|_| reach > 0) {
-        let (held, rest) = (ops[at - 1].out, &mut ops[at..]);
-        if let Some(next) = rest.iter().take(reach).position(|op| op.args.contains(&held))
-            && rest[..next].iter().all(|earlier| rest[next].may_pass(earlier))
-        {
-            rest[..=next].rotate_right(1);
-        }
-    }
 }
 
 /// An op, and how its result is used.
@@ -138,23 +113,41 @@ pub struct Linker {
 }
 
 impl Linker {
-    /// An op moves past at most `reach` others.
-    pub fn link(&mut self, ops: impl IntoIterator<Item = ChainOp>, reach: usize) -> Chain {
+    /// Keeps the order of `ops`.
+    pub fn link(&mut self, ops: impl IntoIterator<Item = ChainOp>) -> Links {
+        let mut fused = self.fuse(ops);
+        fused.drain(..).for_each(|op| self.add(op));
+        self.fused = fused;
+        self.finish()
+    }
+
+    /// Lets ops follow the results that they take. After a cube's last chain, no register is read.
+    pub fn link_in_any_order(&mut self, ops: impl IntoIterator<Item = ChainOp>, is_last: bool) -> Links {
+        let mut fused: Vec<_> = self.fuse(ops);
+        order::following_results(&fused).into_iter().for_each(|at| self.add(fused[at].clone()));
+        fused.clear();
+        self.fused = fused;
+        for node in self.nodes.iter_mut().filter(|node| is_last && node.op.out.register().is_some()) {
+            node.outlives = false;
+        }
+        self.finish()
+    }
+
+    fn fuse(&mut self, ops: impl IntoIterator<Item = ChainOp>) -> Vec<ChainOp> {
         let mut fused = core::mem::take(&mut self.fused);
         for mut op in ops {
             fused.pop_if(|before| op.absorb(before));
             fused.push(op);
         }
-        follow_results(&mut fused, reach);
-        self.nodes.clear();
-        fused.drain(..).for_each(|op| self.add(op));
-        self.fused = fused;
+        fused
+    }
+
+    fn finish(&mut self) -> Links {
         self.count_reads();
-        Chain {
-            links: self.links(),
-            is_wide: self.nodes.last().is_some_and(|last| last.op.is_wide),
-            ..Chain::default()
-        }
+        let links =
+            Links { all: self.links(), is_wide: self.nodes.last().is_some_and(|last| last.op.is_wide) };
+        self.nodes.clear();
+        links
     }
 
     fn writer(&self, operand: Operand) -> Option<u32> {
@@ -201,37 +194,33 @@ impl Linker {
 
     fn links(&self) -> Vec<Link> {
         let mut links = Vec::with_capacity(2 * self.nodes.len() + 2);
-        let mut push = |action, given: &[Operand]| {
-            let operands = [0, 1].map(|at| given.get(at).copied().unwrap_or(Operand::Register(ACTIVE)));
-            links.push(Link { action, operands });
-        };
+        let mut push = |action, x, y| links.push(Link { action, operands: [x, y] });
         let mut going_on = None;
         for (at, node @ Node { op, reads, outlives, has_bits_read, .. }) in self.nodes.iter().enumerate() {
             if !node.is_needed() {
                 continue;
             }
             let (position, action) = going_on.take().unwrap_or_else(|| {
-                push(Action::Take, &op.args[..1]);
+                push(Action::Take, Some(op.args[0]), None);
                 (0, op.action)
             });
-            let others =
-                [0, 1].map(|at| op.args.get(at + usize::from(at >= position)).copied().unwrap_or(op.out));
+            let [x, y] = [0, 1].map(|at| op.args.get(at + usize::from(at >= position)).copied());
             if action.is_comparison() {
-                push(action, &[others[0], op.out]);
+                push(action, x, Some(op.out));
                 continue;
             }
             if action != Action::Take {
-                push(action, &others);
+                push(action, x, y);
             }
             if *has_bits_read && op.action.is_float_arithmetic() {
-                push(Action::Canonical, &[]);
+                push(Action::Canonical, None, None);
             }
             going_on = self.nodes[at + 1..].iter().find(|next| next.is_needed()).and_then(|next| {
                 let position = next.givers.iter().position(|&giver| giver == Some(at as u32))?;
                 Some((position, next.op.action.holding(position)?))
             });
             if *outlives || *reads > u32::from(going_on.is_some()) {
-                push(Action::Put, &[op.out]);
+                push(Action::Put, Some(op.out), None);
             }
         }
         links

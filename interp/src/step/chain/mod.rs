@@ -3,14 +3,17 @@
 //! A chain is a program for a machine with one accumulator, which holds a `tile` of as many lanes as the processor
 //! has registers for. Dispatch is paid once for each link and tile, and only what is needed later is stored.
 
+mod cursors;
 mod link;
+mod order;
 mod tile;
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
+pub use cursors::{Chain, Stream};
 pub use link::{ChainOp, Linker};
-pub use tile::run;
+pub use tile::{even_tile, run};
 
 use super::{Step, step};
 use crate::check::Flow;
@@ -78,10 +81,10 @@ pub enum Action {
     LeFloat,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Operand {
     Register(Reg),
-    /// A position among the chain's [`Site`]s.
+    /// A position among a tape's [`Site`]s.
     Site(u32),
 }
 
@@ -95,7 +98,7 @@ impl Operand {
 pub const VECTOR: usize = 64;
 
 /// Rows of memory that a chain reads or writes where they lie. Its steps are in bytes.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Site {
     /// Of the cube's first vector. It may wrap, if that one is inactive.
     pub address: usize,
@@ -104,7 +107,6 @@ pub struct Site {
     pub down: i32,
     /// To the next vector of a tile. That is `down`, unless the tile's memory is cut in pieces for the parts of a vector.
     pub within: i32,
-    pub piece: u8,
     /// Whether each vector is one value.
     pub is_splat: bool,
     pub region: u32,
@@ -113,33 +115,31 @@ pub struct Site {
 #[derive(Clone, Copy)]
 struct Link {
     action: Action,
-    operands: [Operand; 2],
+    operands: [Option<Operand>; 2],
 }
 
-#[derive(Default)]
-pub struct Chain {
-    links: Vec<Link>,
-    /// Whether its values have 64 bits.
+/// A chain whose operands have no places yet.
+pub struct Links {
+    all: Vec<Link>,
     is_wide: bool,
-    /// How many columns of blocks there are besides the first. A tile lies in one.
-    pub more_columns: usize,
 }
 
-impl Chain {
+impl Links {
     pub fn is_empty(&self) -> bool {
-        self.links.is_empty()
+        self.all.is_empty()
     }
 
     /// Prefetches each site that is `far`, where that is first used: at the site after it.
     pub fn prefetch(&mut self, mut far: Vec<u32>) {
-        let mut links = Vec::with_capacity(self.links.len() + far.len());
-        for link in self.links.drain(..) {
-            for site in far.extract_if(.., |site| link.operands.contains(&Operand::Site(*site))) {
-                links.push(Link { action: Action::Prefetch, operands: [Operand::Site(site + 1); 2] });
+        let mut links = Vec::with_capacity(self.all.len() + far.len());
+        for link in self.all.drain(..) {
+            for site in far.extract_if(.., |site| link.operands.contains(&Some(Operand::Site(*site)))) {
+                links
+                    .push(Link { action: Action::Prefetch, operands: [Some(Operand::Site(site + 1)), None] });
             }
             links.push(link);
         }
-        self.links = links;
+        self.all = links;
     }
 }
 

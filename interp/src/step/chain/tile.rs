@@ -7,16 +7,30 @@ use bytemuck::Pod;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, f64x8, u8x64};
 
-use super::{Action, Chain, Link, Operand, Site, VECTOR};
-use crate::engine::{Machine, Strided};
-use crate::scalar::{BLOCK, Float, canonical_nan};
-use crate::simd::{at_level, prefetch};
-use crate::step::rows::{Rows, write};
+use super::cursors::{Cursors, TileLink, Tiles, Vectors};
+use super::{Action, Chain, Site, VECTOR};
+use crate::SimdLevel;
+use crate::engine::Machine;
+use crate::scalar::{Float, canonical_nan};
+use crate::simd::{at_level, prefetch_at};
 
 /// A vector as floats, which also names the integers of that size.
 trait Vector<S: Simd>: SimdFloat<S, Element: Float + Pod, ByteVector = u8x64<S>> {}
 impl<S: Simd> Vector<S> for f32x16<S> {}
 impl<S: Simd> Vector<S> for f64x8<S> {}
+
+/// Whether a level has tiles of so many vectors. The longest takes half of the processor's registers.
+const fn has_tiles_of<S: Simd>(size: usize) -> bool {
+    size == 1 || size == 4 && S::u32s::LEN >= 8 || size == 16 && S::u32s::LEN == 16
+}
+
+/// The longest tile that so many blocks of 32-bit values are a whole number of.
+pub fn even_tile(blocks: usize, level: SimdLevel) -> usize {
+    fn at<S: Simd>(_: S, blocks: usize) -> usize {
+        [16, 4].into_iter().find(|&size| has_tiles_of::<S>(size) && blocks.is_multiple_of(size)).unwrap_or(1)
+    }
+    at_level!(level, simd => at(simd, blocks))
+}
 
 #[inline(never)]
 pub fn run(chain: &Chain, sites: &[Site], blocks: Range<usize>, m: &mut Machine<'_>) {
@@ -25,110 +39,98 @@ pub fn run(chain: &Chain, sites: &[Site], blocks: Range<usize>, m: &mut Machine<
 
 #[inline(always)]
 fn run_at<S: Simd>(simd: S, chain: (&Chain, &[Site]), blocks: Range<usize>, m: &mut Machine<'_>) {
-    // The widest tile takes half of the processor's registers.
+    let (cursors, columns) = (&mut Cursors::new(), chain.0.columns);
+    let mut rows = 2 * blocks.start..2 * blocks.end;
+    macro_rules! take {
+        ($vector:ident, $size:literal, $column:expr) => {
+            if let Some(tiles) = Tiles::take(chain, $column, &mut rows, cursors, m) {
+                run_tiles::<S, $vector<S>, $size>(simd, tiles);
+            }
+        };
+    }
     if chain.0.is_wide {
-        let mut vectors = 2 * blocks.start..2 * blocks.end;
-        if const { S::u32s::LEN == 16 } {
-            run_tiles::<S, f64x8<S>, 16>(simd, chain, 0, &mut vectors, m);
+        if const { has_tiles_of::<S>(16) } {
+            take!(f64x8, 16, 0);
+        } else if const { has_tiles_of::<S>(4) } {
+            take!(f64x8, 4, 0);
         }
-        return run_tiles::<S, f64x8<S>, 2>(simd, chain, 0, &mut vectors, m);
+        take!(f64x8, 2, 0);
+        return;
     }
-    let columns = chain.0.more_columns + 1;
-    let rows = if columns == 1 { blocks } else { blocks.start / columns..blocks.end / columns };
+    let all_rows = if columns == 1 { blocks } else { blocks.start / columns..blocks.end / columns };
     for column in 0..columns {
-        let mut vectors = rows.clone();
-        if const { S::u32s::LEN == 16 } {
-            run_tiles::<S, f32x16<S>, 16>(simd, chain, column, &mut vectors, m);
+        rows = all_rows.clone();
+        if const { has_tiles_of::<S>(16) } {
+            take!(f32x16, 16, column);
         }
-        if const { S::u32s::LEN >= 8 } {
-            run_tiles::<S, f32x16<S>, 4>(simd, chain, column, &mut vectors, m);
+        if const { has_tiles_of::<S>(4) } {
+            take!(f32x16, 4, column);
         }
-        run_tiles::<S, f32x16<S>, 1>(simd, chain, column, &mut vectors, m);
+        take!(f32x16, 1, column);
     }
 }
 
-/// Takes as many tiles of `N` as there are from the front of a column's `vectors`.
 #[inline(always)]
-fn run_tiles<S: Simd, F: Vector<S>, const N: usize>(
-    simd: S,
-    (chain, sites): (&Chain, &[Site]),
-    column: usize,
-    vectors: &mut Range<usize>,
-    m: &mut Machine<'_>,
-) {
-    while vectors.start + N <= vectors.end {
-        let (row, m) = (vectors.start, &mut *m);
-        simd.vectorize(
-            #[inline(always)]
-            move || {
-                let (columns, held) =
-                    (chain.more_columns + 1, [F::splat(simd, bytemuck::Zeroable::zeroed()); N]);
-                let (first, columns) = (row * columns + column, columns as u8);
-                let mut tile =
-                    Tile { simd, sites, column: column as isize, row: row as isize, first, columns, held };
-                for link in &chain.links {
-                    tile.apply(link, m);
+fn run_tiles<S: Simd, F: Vector<S>, const N: usize>(simd: S, tiles: Tiles<'_, N>) {
+    simd.vectorize(
+        #[inline(always)]
+        move || {
+            let mut tile = Tile { simd, held: [F::splat(simd, bytemuck::Zeroable::zeroed()); N] };
+            let mut left = Some(tiles);
+            while let Some(tiles) = left {
+                for link in tiles.links() {
+                    tile.apply(link);
                 }
-            },
-        );
-        vectors.start += N;
-    }
+                left = tiles.rest();
+            }
+        },
+    );
 }
 
-struct Tile<'a, S: Simd, F, const N: usize> {
+struct Tile<S: Simd, F, const N: usize> {
     simd: S,
-    sites: &'a [Site],
-    /// Of its first vector.
-    column: isize,
-    row: isize,
-    /// The same, counted along the rows.
-    first: usize,
-    columns: u8,
     held: [F; N],
 }
 
-/// Where a tile of an operand lies.
+/// A tile of an operand, as vectors of `F`.
 #[derive(Clone, Copy)]
-struct Place<'a, S, F, const N: usize> {
+struct Source<'a, S, F, const N: usize> {
     simd: S,
-    bytes: &'a [u8],
-    rows: Rows,
+    vectors: Vectors<'a, N>,
     vector: PhantomData<F>,
 }
 
-impl<'a, S: Simd, F: Vector<S>, const N: usize> Place<'a, S, F, N> {
+impl<S: Simd, F: Vector<S>, const N: usize> Source<'_, S, F, N> {
     #[inline(always)]
-    fn read<T: Pod>(self, count: usize) -> Strided<'a, T> {
-        Strided::new(self.bytes, self.rows.address, self.rows.step, count).expect("the tile is there")
+    fn load(self, at: usize) -> F {
+        u8x64::load_array(self.simd, self.vectors.read::<[u8; VECTOR]>(at)).bitcast()
     }
 
     #[inline(always)]
-    fn load(self, bytes: [u8; VECTOR]) -> F {
-        u8x64::load_array(self.simd, bytes).bitcast()
+    fn splat(self, at: usize) -> F {
+        F::splat(self.simd, self.vectors.read(at))
     }
 
     /// The one vector, if all are that one.
     #[inline(always)]
     fn only(self) -> Option<F> {
-        if N > 1 && self.rows.step == 0 { Some(self.load(self.read(1).get(0))) } else { None }
+        if N > 1 && self.vectors.step() == 0 { Some(self.load(0)) } else { None }
     }
 
     /// Visits each vector. The visitor is compiled for each way in which they can lie.
     #[inline(always)]
     fn for_each(self, mut visit: impl FnMut(usize, F)) {
-        if self.rows.stride == 0 {
-            let values = self.read::<F::Element>(N);
+        if self.vectors.is_splat() {
             for at in 0..N {
-                visit(at, F::splat(self.simd, values.get(at)));
+                visit(at, self.splat(at));
             }
         } else if let Some(vector) = self.only() {
             for at in 0..N {
                 visit(at, vector);
             }
         } else {
-            let vectors = self.read(N);
             for at in 0..N {
-                visit(at, self.load(vectors.get(at)));
+                visit(at, self.load(at));
             }
         }
     }
@@ -136,11 +138,10 @@ impl<'a, S: Simd, F: Vector<S>, const N: usize> Place<'a, S, F, N> {
     /// Visits each vector together with `other`'s.
     #[inline(always)]
     fn for_each_with(self, other: Self, mut visit: impl FnMut(usize, F, F)) {
-        if other.rows.stride == 0 {
-            let values = other.read::<F::Element>(N);
+        if other.vectors.is_splat() {
             self.for_each(
                 #[inline(always)]
-                |at, own| visit(at, own, F::splat(self.simd, values.get(at))),
+                |at, own| visit(at, own, other.splat(at)),
             );
         } else if let Some(vector) = other.only() {
             self.for_each(
@@ -148,10 +149,9 @@ impl<'a, S: Simd, F: Vector<S>, const N: usize> Place<'a, S, F, N> {
                 |at, own| visit(at, own, vector),
             );
         } else {
-            let vectors = other.read(N);
             self.for_each(
                 #[inline(always)]
-                |at, own| visit(at, own, self.load(vectors.get(at))),
+                |at, own| visit(at, own, other.load(at)),
             );
         }
     }
@@ -177,23 +177,20 @@ fn extreme<S: Simd, F: Vector<S>>(a: F, b: F, wins: F::Mask, tie: F::Bits) -> F 
     a.simd_eq(b).select(F::from_bits(tie), (wins | b.is_nan()).select(a, b))
 }
 
-impl<S: Simd, F: Vector<S>, const N: usize> Tile<'_, S, F, N> {
-    /// A mask's bytes for each vector.
-    const MASK: usize = F::LEN / 8;
-
+impl<S: Simd, F: Vector<S>, const N: usize> Tile<S, F, N> {
     #[inline(always)]
-    fn apply(&mut self, &Link { action, operands }: &Link, m: &mut Machine<'_>) {
+    fn apply(&mut self, link: TileLink<'_, N>) {
         // An optimiser inlines each arm's function. Without one, their frames would add up to megabytes of stack.
         macro_rules! by {
             ($method:ident, |$($name:pat_param),*| $body:expr) => {
-                self.simd.vectorize(#[inline(always)] || self.$method(operands, m, #[inline(always)] |$($name),*| $body))
+                self.simd.vectorize(#[inline(always)] || self.$method(link, #[inline(always)] |$($name),*| $body))
             };
         }
         let nan = F::splat(self.simd, canonical_nan());
-        match action {
+        match link.action() {
             Action::Take => by!(floats, |_, x| x),
-            Action::Put => self.put(operands[0], m),
-            Action::Prefetch => self.prefetch(operands[0], m),
+            Action::Put => self.put(link),
+            Action::Prefetch => self.prefetch(link),
             Action::Canonical if self.may_have_nan() => by!(float, |a| a.is_nan().select(nan, a)),
             Action::Canonical => {}
             Action::KeepIf => by!(choose, |a, x, y| y.select(a, x)),
@@ -256,137 +253,96 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<'_, S, F, N> {
         N == 1 || sums[0].is_nan().any_true()
     }
 
-    /// The region of an operand, unless it is a register, and its rows there by vectors of this tile.
     #[inline(always)]
-    fn locate(&self, operand: Operand, m: &Machine<'_>) -> (Option<usize>, Rows) {
-        match operand {
-            Operand::Register(reg) => {
-                let (address, step) = m.registers.place(reg);
-                let step = step >> (BLOCK / F::LEN).ilog2();
-                let address = address + self.first * step as usize;
-                (None, Rows { address, step: step * isize::from(self.columns), stride: 1 })
-            }
-            Operand::Site(site) => {
-                let Site { address, across, down, within, piece, is_splat, region } =
-                    self.sites[site as usize];
-                let offset = self.column * across as isize + self.row * down as isize;
-                let address =
-                    address.wrapping_add_signed(offset).wrapping_add(usize::from(piece) * N * VECTOR);
-                let rows = Rows { address, step: within as isize, stride: (!is_splat).into() };
-                (Some(region as usize), rows)
-            }
-        }
+    fn source<'a>(&self, link: TileLink<'a, N>, position: usize) -> Source<'a, S, F, N> {
+        Source { simd: self.simd, vectors: link.operand(position), vector: PhantomData }
     }
 
     #[inline(always)]
-    fn place<'m>(&self, operand: Operand, m: &'m Machine<'_>) -> Place<'m, S, F, N> {
-        let (region, rows) = self.locate(operand, m);
-        let bytes = match region {
-            Some(region) => m.memory.regions[region].bytes(),
-            None => m.registers.file(),
-        };
-        Place { simd: self.simd, bytes, rows, vector: PhantomData }
-    }
-
-    #[inline(always)]
-    fn target<'m>(&self, operand: Operand, m: &'m mut Machine<'_>) -> (&'m mut [u8], Rows) {
-        match self.locate(operand, m) {
-            (Some(region), rows) => (m.memory.regions[region].bytes_mut(), rows),
-            (None, rows) => (m.registers.file_mut(), rows),
-        }
-    }
-
-    #[inline(always)]
-    fn put(&self, operand: Operand, m: &mut Machine<'_>) {
-        let (bytes, rows) = self.target(operand, m);
-        let raw = |at: usize| self.held[at].bitcast::<u8x64<S>>().to_array();
-        if rows.step == VECTOR as isize {
-            let vectors = bytes[rows.address..][..N * VECTOR].as_chunks_mut().0;
-            for (at, vector) in vectors.iter_mut().enumerate() {
-                *vector = raw(at);
-            }
-        } else {
-            for at in 0..N {
-                write(bytes, rows.from(at).address, raw(at));
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn prefetch(&self, operand: Operand, m: &Machine<'_>) {
-        let Place { bytes, rows, .. } = self.place(operand, m);
+    fn put(&self, link: TileLink<'_, N>) {
+        let target = link.operand(0);
         for at in 0..N {
-            prefetch(bytes, rows.from(at).address);
+            target.write(at, self.held[at].bitcast::<u8x64<S>>().to_array());
         }
     }
 
     #[inline(always)]
-    fn float(&mut self, _: [Operand; 2], _: &Machine<'_>, f: impl Fn(F) -> F) {
+    fn prefetch(&self, link: TileLink<'_, N>) {
+        let vectors = link.operand(0);
+        for at in 0..N {
+            prefetch_at(vectors.address(at));
+        }
+    }
+
+    #[inline(always)]
+    fn float(&mut self, _: TileLink<'_, N>, f: impl Fn(F) -> F) {
         for vector in &mut self.held {
             *vector = f(*vector);
         }
     }
 
     #[inline(always)]
-    fn int(&mut self, operands: [Operand; 2], m: &Machine<'_>, f: impl Fn(F::Bits) -> F::Bits) {
+    fn int(&mut self, link: TileLink<'_, N>, f: impl Fn(F::Bits) -> F::Bits) {
         self.float(
-            operands,
-            m,
+            link,
             #[inline(always)]
             |a| F::from_bits(f(a.to_bits())),
         );
     }
 
     #[inline(always)]
-    fn floats(&mut self, [x, _]: [Operand; 2], m: &Machine<'_>, f: impl Fn(F, F) -> F) {
-        self.place(x, m).for_each(
+    fn floats(&mut self, link: TileLink<'_, N>, f: impl Fn(F, F) -> F) {
+        self.source(link, 0).for_each(
             #[inline(always)]
             |at, x| self.held[at] = f(self.held[at], x),
         );
     }
 
     #[inline(always)]
-    fn ints(&mut self, operands: [Operand; 2], m: &Machine<'_>, f: impl Fn(F::Bits, F::Bits) -> F::Bits) {
+    fn ints(&mut self, link: TileLink<'_, N>, f: impl Fn(F::Bits, F::Bits) -> F::Bits) {
         self.floats(
-            operands,
-            m,
+            link,
             #[inline(always)]
             |a, x| F::from_bits(f(a.to_bits(), x.to_bits())),
         );
     }
 
     #[inline(always)]
-    fn ternary(&mut self, [x, y]: [Operand; 2], m: &Machine<'_>, f: impl Fn(F, F, F) -> F) {
-        self.place(x, m).for_each_with(
-            self.place(y, m),
+    fn ternary(&mut self, link: TileLink<'_, N>, f: impl Fn(F, F, F) -> F) {
+        self.source(link, 0).for_each_with(
+            self.source(link, 1),
             #[inline(always)]
             |at, x, y| self.held[at] = f(self.held[at], x, y),
         );
     }
 
     #[inline(always)]
-    fn choose(&mut self, [x, y]: [Operand; 2], m: &Machine<'_>, f: impl Fn(F, F, F::Mask) -> F) {
+    fn choose(&mut self, link: TileLink<'_, N>, f: impl Fn(F, F, F::Mask) -> F) {
         // Of a half block's two bytes, only the first counts.
-        let (simd, masks) = (self.simd, self.place(y, m).read::<u16>(N));
-        self.place(x, m).for_each(
+        let (simd, masks) = (self.simd, link.operand(1));
+        self.source(link, 0).for_each(
             #[inline(always)]
-            |at, x| self.held[at] = f(self.held[at], x, F::Mask::from_bitmask(simd, masks.get(at).into())),
+            |at, x| {
+                let mask = F::Mask::from_bitmask(simd, masks.read::<u16>(at).into());
+                self.held[at] = f(self.held[at], x, mask);
+            },
         );
     }
 
     #[inline(always)]
-    fn compare(&mut self, [x, y]: [Operand; 2], m: &mut Machine<'_>, f: impl Fn(F, F) -> u64) {
+    fn compare(&mut self, link: TileLink<'_, N>, f: impl Fn(F, F) -> u64) {
         let mut masks = [0; N];
-        self.place(x, m).for_each(
+        self.source(link, 0).for_each(
             #[inline(always)]
             |at, x| masks[at] = f(self.held[at], x) as u16,
         );
-        let (file, rows) = self.target(y, m);
-        if self.columns == 1 && F::LEN == BLOCK {
-            return file[rows.address..][..size_of_val(&masks)].copy_from_slice(bytemuck::cast_slice(&masks));
+        let target = link.operand(1);
+        // One store lets a load of the whole mask take it from the store buffer.
+        if F::LEN == 16 && target.step() == 2 {
+            return target.write(0, masks);
         }
         for (at, mask) in masks.into_iter().enumerate() {
-            file[rows.from(at).address..][..Self::MASK].copy_from_slice(&mask.to_le_bytes()[..Self::MASK]);
+            if F::LEN == 16 { target.write(at, mask) } else { target.write(at, mask as u8) }
         }
     }
 }

@@ -1,0 +1,260 @@
+//! Where the operands of a tile lie. Each [`Stream`] is checked against its memory once for a run of tiles, so that a
+//! link has only to add its offset.
+
+#![allow(unsafe_code)]
+
+use alloc::vec::Vec;
+use core::marker::PhantomData;
+use core::ops::Range;
+use core::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
+
+use bytemuck::Pod;
+use hashbrown::HashMap;
+use smallvec::SmallVec;
+
+use super::{Action, Link, Links, Site, VECTOR};
+use crate::engine::{Class, Machine};
+
+/// Operands that lie in one memory and have the same steps.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Stream {
+    /// Registers of a class, by their positions on its shelf.
+    Shelf(Class),
+    /// Registers of a class, by their addresses in the file.
+    File(Class),
+    /// Sites, by the bytes from the one that has this number.
+    Beside(u32),
+}
+
+#[derive(Clone, Copy)]
+struct PlacedLink {
+    action: Action,
+    streams: [u16; 2],
+    offsets: [isize; 2],
+}
+
+/// Invariant: each operand names one of `streams`, and its offset is within that one's least and most.
+pub struct Chain {
+    links: Vec<PlacedLink>,
+    streams: Vec<(Stream, [isize; 2])>,
+    /// Whether its values have 64 bits.
+    pub is_wide: bool,
+    /// Of blocks. A tile lies in one.
+    pub columns: usize,
+    /// The most vectors in a tile.
+    pub longest_tile: usize,
+}
+
+impl Chain {
+    pub fn new(links: &Links, mut place: impl FnMut(super::Operand) -> (Stream, isize)) -> Self {
+        let (mut numbers, mut streams) = (HashMap::new(), Vec::<(_, [isize; 2])>::new());
+        // Where a link takes no operand, it repeats the last.
+        let mut last = None;
+        let mut operand = |operand: Option<_>| {
+            let Some((stream, offset)) = operand.map(&mut place) else {
+                return last.expect("`Take` is first");
+            };
+            let number = *numbers.entry(stream).or_insert_with(|| {
+                streams.push((stream, [offset; 2]));
+                u16::try_from(streams.len() - 1).expect("a tape bounds a chain's sites")
+            });
+            let [least, most] = &mut streams[usize::from(number)].1;
+            (*least, *most) = (offset.min(*least), offset.max(*most));
+            *last.insert((number, offset))
+        };
+        let link = |&Link { action, operands }: &Link| {
+            let [x, y] = operands.map(&mut operand);
+            PlacedLink { action, streams: [x.0, y.0], offsets: [x.1, y.1] }
+        };
+        let placed = links.all.iter().map(link).collect();
+        Self { links: placed, streams, is_wide: links.is_wide, columns: 1, longest_tile: usize::MAX }
+    }
+
+    /// Those that [`Tiles`] looks at.
+    pub fn sites(&self) -> impl Iterator<Item = u32> {
+        self.streams.iter().filter_map(|it| if let Stream::Beside(site) = it.0 { Some(site) } else { None })
+    }
+}
+
+/// A stream at one tile. Its steps are in bytes.
+#[derive(Clone, Copy)]
+pub struct Cursor {
+    address: usize,
+    /// For each unit of an offset.
+    pitch: usize,
+    /// To the next vector of the tile, and to the next row.
+    within: i32,
+    down: i32,
+    /// The bytes at each vector that may be read, and written.
+    readable: u8,
+    writable: u8,
+}
+
+pub type Cursors = SmallVec<[Cursor; 8]>;
+
+/// Sets a cursor for each stream, at the first of so many `tiles` of `size` vectors. A stream that is not all inside its
+/// memory can only be prefetched.
+#[inline(never)]
+fn aim(
+    cursors: &mut Cursors,
+    (chain, sites): (&Chain, &[Site]),
+    [column, row]: [usize; 2],
+    [tiles, size]: [u8; 2],
+    m: &mut Machine<'_>,
+) {
+    cursors.clear();
+    for &(stream, offsets) in &chain.streams {
+        let (site, pitch, bytes) = match stream {
+            Stream::Shelf(class) | Stream::File(class) => {
+                let (address, pitch) =
+                    if matches!(stream, Stream::File(_)) { (0, 1) } else { m.registers.shelf(class) };
+                let across = class.step() as i32 >> i32::from(chain.is_wide);
+                let down = across * chain.columns as i32;
+                (
+                    Site { address, across, down, within: down, ..Site::default() },
+                    pitch,
+                    m.registers.file_mut(),
+                )
+            }
+            Stream::Beside(site) => {
+                let site = sites[site as usize];
+                (site, 1, m.memory.regions[site.region as usize].bytes_mut())
+            }
+        };
+        let (start, length, is_writable) = match (bytes.len(), stream) {
+            (0, Stream::Beside(_)) => {
+                let bytes = m.memory.regions[site.region as usize].bytes();
+                (bytes.as_ptr().expose_provenance(), bytes.len(), false)
+            }
+            (length, _) => (bytes.as_mut_ptr().expose_provenance(), length, true),
+        };
+        let Site { address, across, down, within, is_splat, .. } = site;
+        let first = address
+            .wrapping_add(column.wrapping_mul(across as usize))
+            .wrapping_add(row.wrapping_mul(down as usize));
+        let allowed = if is_splat { 4 << u8::from(chain.is_wide) } else { VECTOR as u8 };
+        let (tall, long) = (
+            i64::from(down) * (i64::from(tiles) - 1) * i64::from(size),
+            i64::from(within) * (i64::from(size) - 1),
+        );
+        let [least, most] = offsets.map(|offset| first as isize as i128 + offset as i128 * pitch as i128);
+        let is_inside = least + i128::from(tall.min(0) + long.min(0)) >= 0
+            && most + i128::from(tall.max(0) + long.max(0) + i64::from(allowed)) <= length as i128;
+        let readable = if is_inside { allowed } else { 0 };
+        let writable = if is_writable { readable } else { 0 };
+        cursors.push(Cursor { address: start.wrapping_add(first), pitch, within, down, readable, writable });
+    }
+}
+
+/// Tiles of `N` vectors, one below the other. It borrows all the memory that they lie in.
+pub struct Tiles<'a, const N: usize> {
+    links: &'a [PlacedLink],
+    /// Invariant: one for each stream. In each tile that is `left`, what it allows at the stream's offsets lies inside
+    /// exposed memory of the machine.
+    cursors: &'a mut [Cursor],
+    left: u8,
+}
+
+impl<'a, const N: usize> Tiles<'a, N> {
+    /// As many as there are at the front of a column's `rows`, which it takes them from.
+    #[inline(always)]
+    pub fn take(
+        chain: (&'a Chain, &[Site]),
+        column: usize,
+        rows: &mut Range<usize>,
+        cursors: &'a mut Cursors,
+        m: &'a mut Machine<'_>,
+    ) -> Option<Self> {
+        let left = u8::try_from(rows.len() / N).expect("a cube has at most 128 vectors");
+        if left == 0 || N > chain.0.longest_tile {
+            return None;
+        }
+        aim(cursors, chain, [column, rows.start], [left, N as u8], m);
+        rows.start += usize::from(left) * N;
+        Some(Self { links: &chain.0.links, cursors, left })
+    }
+
+    /// Those of the first tile.
+    #[inline(always)]
+    pub fn links(&self) -> impl Iterator<Item = TileLink<'_, N>> {
+        self.links.iter().map(|link| TileLink { link, cursors: self.cursors })
+    }
+
+    /// Those below the first, if there are any.
+    #[inline(always)]
+    pub fn rest(self) -> Option<Self> {
+        if self.left == 1 {
+            return None;
+        }
+        for cursor in &mut *self.cursors {
+            cursor.address = cursor.address.wrapping_add(N.wrapping_mul(cursor.down as usize));
+        }
+        Some(Self { left: self.left - 1, ..self })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct TileLink<'a, const N: usize> {
+    link: &'a PlacedLink,
+    cursors: &'a [Cursor],
+}
+
+impl<'a, const N: usize> TileLink<'a, N> {
+    #[inline(always)]
+    pub fn action(self) -> Action {
+        self.link.action
+    }
+
+    #[inline(always)]
+    pub fn operand(self, position: usize) -> Vectors<'a, N> {
+        // SAFETY: the link names a stream of its chain, and each has a cursor.
+        let cursor = unsafe { self.cursors.get_unchecked(usize::from(self.link.streams[position])) };
+        let Cursor { address, pitch, within, readable, writable, .. } = *cursor;
+        let first = address.wrapping_add(pitch.wrapping_mul(self.link.offsets[position] as usize));
+        Vectors { first, step: within as isize, readable, writable, memory: PhantomData }
+    }
+}
+
+/// One operand's tile.
+#[derive(Clone, Copy)]
+pub struct Vectors<'a, const N: usize> {
+    first: usize,
+    step: isize,
+    readable: u8,
+    writable: u8,
+    memory: PhantomData<&'a Cursor>,
+}
+
+impl<const N: usize> Vectors<'_, N> {
+    /// From each vector to the next, in bytes.
+    #[inline(always)]
+    pub fn step(self) -> isize {
+        self.step
+    }
+
+    /// Whether each vector is one value.
+    #[inline(always)]
+    pub fn is_splat(self) -> bool {
+        usize::from(self.readable) < VECTOR
+    }
+
+    #[inline(always)]
+    pub fn address(self, at: usize) -> usize {
+        self.first.wrapping_add(at.wrapping_mul(self.step as usize))
+    }
+
+    #[inline(always)]
+    pub fn read<T: Pod>(self, at: usize) -> T {
+        assert!(at < N && size_of::<T>() <= self.readable.into());
+        // SAFETY: by the invariants of `Chain` and `Tiles` these bytes lie in exposed memory, which `Tiles` borrows and
+        // hands out no reference to. Any bytes are a `T`.
+        unsafe { with_exposed_provenance::<T>(self.address(at)).read_unaligned() }
+    }
+
+    #[inline(always)]
+    pub fn write<T: Pod>(self, at: usize, value: T) {
+        assert!(at < N && size_of::<T>() <= self.writable.into());
+        // SAFETY: as for `read`; a cursor is writable only if its memory was exposed as mutable.
+        unsafe { with_exposed_provenance_mut::<T>(self.address(at)).write_unaligned(value) }
+    }
+}
