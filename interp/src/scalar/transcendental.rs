@@ -6,7 +6,7 @@
 use core::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LN_2};
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, f64x8, mask32x16};
+use fearless_simd::{f32x16, f64x8, mask32x16, u32x16};
 use refcube_ir::Op;
 
 use super::BLOCK;
@@ -51,7 +51,7 @@ pub fn estimate<S: Simd>(simd: S, op: Op, x: [[f32; BLOCK]; 2]) -> ([[f32; BLOCK
     let ((a, b), (c, d)) =
         (within_reach(simd, op, given[0]).widen(), within_reach(simd, op, given[1]).widen());
     // With each, a bound on its distance from libm's result, in its own last places.
-    let (estimates, error): (_, u64) = match op {
+    let (estimates, error): (_, u32) = match op {
         Op::Exp => (exp(simd, [a, b, c, d]), 1 << 14),
         Op::Tanh => (tanh(simd, [a, b, c, d]), 1 << 17),
         Op::Ln => (ln(simd, [a, b, c, d]), 1 << 15),
@@ -60,7 +60,7 @@ pub fn estimate<S: Simd>(simd: S, op: Op, x: [[f32; BLOCK]; 2]) -> ([[f32; BLOCK
     let (mut results, mut doubtful) = (x, 0);
     for block in 0..2 {
         let (own, first, second) = (given[block], estimates[2 * block], estimates[2 * block + 1]);
-        let lanes = near_ties(first, error) | near_ties(second, error) << 8 | beyond(op, own).to_bitmask();
+        let lanes = (near_ties(first, second, error) | beyond(op, own)).to_bitmask();
         let result = match op {
             Op::Tanh => first.narrow(second).copysign(own),
             Op::Sin => own.simd_eq(0.0).select(own, first.narrow(second)),
@@ -82,19 +82,20 @@ fn within_reach<S: Simd>(simd: S, op: Op, x: f32x16<S>) -> f32x16<S> {
 #[inline(always)]
 fn beyond<S: Simd>(op: Op, x: f32x16<S>) -> mask32x16<S> {
     match op {
-        // Subnormal results have their ties elsewhere.
-        Op::Exp => x.is_nan() | (x.simd_gt(-104.5) & x.simd_lt(-87.0)),
+        // From -104.5 to -87, results are subnormal and have their ties elsewhere.
+        Op::Exp => !(x + 95.75).abs().simd_ge(8.75),
         Op::Tanh => x.is_nan(),
         Op::Ln => !(x.simd_gt(0.0) & x.simd_le(f32::MAX)),
         _ => !x.abs().simd_lt(32768.0),
     }
 }
 
-/// A bit for each lane that is within `error` of half way between two f32s.
+/// The lanes that are within `error` of half way between two f32s.
 #[inline(always)]
-fn near_ties<S: Simd>(estimate: f64x8<S>, error: u64) -> u64 {
-    let past_tie = estimate.to_bits() + (error + (1 << (EXTRA_BITS - 1)));
-    (past_tie & ((1 << EXTRA_BITS) - 2 * error)).simd_eq(0).to_bitmask()
+fn near_ties<S: Simd>(first: f64x8<S>, second: f64x8<S>, error: u32) -> mask32x16<S> {
+    let low_halves = first.bitcast::<u32x16<S>>().unzip_low(second.bitcast::<u32x16<S>>());
+    let past_tie = low_halves + (error + (1 << (EXTRA_BITS - 1)));
+    (past_tie & ((1 << EXTRA_BITS) - 2 * error)).simd_eq(0)
 }
 
 #[cold]

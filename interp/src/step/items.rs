@@ -50,8 +50,8 @@ pub enum Pattern {
 
 impl Pattern {
     #[inline(always)]
-    pub fn of<S: Simd>(simd: S, indices: [u32; BLOCK]) -> Self {
-        let steps = u32x16::load_array(simd, indices) - indices[0];
+    pub fn of<S: Simd>(simd: S, indices: &[u32; BLOCK]) -> Self {
+        let steps = u32x16::from_slice(simd, indices) - indices[0];
         if steps.simd_eq(u32x16::load_array(simd, core::array::from_fn(|lane| lane as u32))).all_true() {
             // A row that wraps starts too near the end to fit.
             Self::Row
@@ -108,7 +108,7 @@ pub fn gather<S: Simd, T: Pod>(
         (indices[span.clone()].as_chunks::<BLOCK>(), lanes[span].as_chunks_mut::<BLOCK>());
     for (at, (indices_here, block)) in indices.iter().zip(&mut *blocks).enumerate() {
         let first = items.get(indices_here[0] as usize..)?;
-        match Pattern::of(simd, *indices_here) {
+        match Pattern::of(simd, indices_here) {
             Pattern::Row => *block = *row(first)?,
             Pattern::Same => *block = [*first.first()?; BLOCK],
             Pattern::Scattered if let Some(found) = gather_near(simd, items, *indices_here) => *block = found,

@@ -153,7 +153,8 @@ impl<S: Simd, V: SimdBase<S, Element: Pod>, const WIDTH: usize> Parts<S, V, WIDT
             bytemuck::cast_slice(&m.memory.regions[m.routes[target.id].view.region].bytes()[bytes]);
         let (indices, file) = (m.registers.place(target.index).0, m.registers.file_mut());
         for block in m.active.blocks.clone() {
-            let indices: [u32; BLOCK] = read(file, indices + block * size_of::<[u32; BLOCK]>());
+            let indices: &[u32; BLOCK] =
+                bytemuck::from_bytes(&file[indices + block * 4 * BLOCK..][..4 * BLOCK]);
             let (first, mut parts) = (items.get(indices[0] as usize..)?, self.zeros);
             match Pattern::of(self.simd, indices) {
                 Pattern::Row => {
@@ -166,7 +167,7 @@ impl<S: Simd, V: SimdBase<S, Element: Pod>, const WIDTH: usize> Parts<S, V, WIDT
                 }
                 Pattern::Scattered => {
                     let mut found = [[Zeroable::zeroed(); WIDTH]; BLOCK];
-                    for (item, index) in found.iter_mut().zip(indices) {
+                    for (item, &index) in found.iter_mut().zip(indices) {
                         *item = *items.get(index as usize)?;
                     }
                     parts = self.split(read(bytemuck::bytes_of(&found), 0));

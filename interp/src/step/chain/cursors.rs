@@ -7,6 +7,7 @@ use alloc::vec::Vec;
 use core::marker::PhantomData;
 use core::ops::Range;
 use core::ptr::{with_exposed_provenance, with_exposed_provenance_mut};
+use core::slice;
 
 use bytemuck::Pod;
 use hashbrown::HashMap;
@@ -29,11 +30,14 @@ pub enum Stream {
 #[derive(Clone, Copy)]
 struct PlacedLink {
     action: Action,
+    /// Whether the next differs only in its offsets, as the rounds of an unrolled loop do.
+    goes_on: bool,
     streams: [u16; 2],
     offsets: [isize; 2],
 }
 
-/// Invariant: each operand names one of `streams`, and its offset is within that one's least and most.
+/// Invariant: each operand names one of `streams`, and its offset is within that one's least and most. A link
+/// that goes on has the streams of the next.
 pub struct Chain {
     links: Vec<PlacedLink>,
     streams: Vec<(Stream, [isize; 2])>,
@@ -64,9 +68,13 @@ impl Chain {
         };
         let link = |&Link { action, operands }: &Link| {
             let [x, y] = operands.map(&mut operand);
-            PlacedLink { action, streams: [x.0, y.0], offsets: [x.1, y.1] }
+            PlacedLink { action, goes_on: false, streams: [x.0, y.0], offsets: [x.1, y.1] }
         };
-        let placed = links.all.iter().map(link).collect();
+        let mut placed: Vec<_> = links.all.iter().map(link).collect();
+        for at in 1..placed.len() {
+            let [link, next] = [at - 1, at].map(|at| (placed[at].action, placed[at].streams));
+            placed[at - 1].goes_on = link == next;
+        }
         Self { links: placed, streams, is_wide: links.is_wide, columns: 1, longest_tile: usize::MAX }
     }
 
@@ -176,8 +184,8 @@ impl<'a, const N: usize> Tiles<'a, N> {
 
     /// Those of the first tile.
     #[inline(always)]
-    pub fn links(&self) -> impl Iterator<Item = TileLink<'_, N>> {
-        self.links.iter().map(|link| TileLink { link, cursors: self.cursors })
+    pub fn links(&self) -> TileLinks<'_, N> {
+        TileLinks { rest: self.links.iter(), cursors: self.cursors }
     }
 
     /// Those below the first, if there are any.
@@ -193,25 +201,51 @@ impl<'a, const N: usize> Tiles<'a, N> {
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct TileLink<'a, const N: usize> {
-    link: &'a PlacedLink,
+pub struct TileLinks<'a, const N: usize> {
+    rest: slice::Iter<'a, PlacedLink>,
     cursors: &'a [Cursor],
 }
 
-impl<'a, const N: usize> TileLink<'a, N> {
+impl<'a, const N: usize> TileLinks<'a, N> {
     #[inline(always)]
-    pub fn action(self) -> Action {
+    pub fn next(&mut self) -> Option<TileLink<'_, 'a, N>> {
+        Some(TileLink { link: self.rest.next()?, links: self })
+    }
+}
+
+pub struct TileLink<'l, 'a, const N: usize> {
+    link: &'a PlacedLink,
+    links: &'l mut TileLinks<'a, N>,
+}
+
+impl<'a, const N: usize> TileLink<'_, 'a, N> {
+    #[inline(always)]
+    pub fn action(&self) -> Action {
         self.link.action
     }
 
     #[inline(always)]
-    pub fn operand(self, position: usize) -> Vectors<'a, N> {
+    fn cursor(&self, position: usize) -> Cursor {
         // SAFETY: the link names a stream of its chain, and each has a cursor.
-        let cursor = unsafe { self.cursors.get_unchecked(usize::from(self.link.streams[position])) };
-        let Cursor { address, pitch, within, readable, writable, .. } = *cursor;
-        let first = address.wrapping_add(pitch.wrapping_mul(self.link.offsets[position] as usize));
-        Vectors { first, step: within as isize, readable, writable, memory: PhantomData }
+        *unsafe { self.links.cursors.get_unchecked(usize::from(self.link.streams[position])) }
+    }
+
+    #[inline(always)]
+    pub fn operand(&self, position: usize) -> Vectors<'a, N> {
+        Vectors::new(self.cursor(position), self.link.offsets[position])
+    }
+
+    /// Visits the operands of this link, and takes those after it that differ only in their offsets.
+    #[inline(always)]
+    pub fn for_each_alike(self, mut visit: impl FnMut(Vectors<'a, N>, Vectors<'a, N>)) {
+        let (x, y, mut link) = (self.cursor(0), self.cursor(1), self.link);
+        loop {
+            visit(Vectors::new(x, link.offsets[0]), Vectors::new(y, link.offsets[1]));
+            if !link.goes_on {
+                return;
+            }
+            link = self.links.rest.next().expect("it goes on");
+        }
     }
 }
 
@@ -226,6 +260,12 @@ pub struct Vectors<'a, const N: usize> {
 }
 
 impl<const N: usize> Vectors<'_, N> {
+    #[inline(always)]
+    fn new(Cursor { address, pitch, within, readable, writable, .. }: Cursor, offset: isize) -> Self {
+        let first = address.wrapping_add(pitch.wrapping_mul(offset as usize));
+        Self { first, step: within as isize, readable, writable, memory: PhantomData }
+    }
+
     /// From each vector to the next, in bytes.
     #[inline(always)]
     pub fn step(self) -> isize {

@@ -1,6 +1,5 @@
 //! Runs a chain. Its links are vector forms of the scalar functions, and tests hold them to the plain engine.
 
-use core::marker::PhantomData;
 use core::ops::Range;
 
 use bytemuck::Pod;
@@ -78,7 +77,8 @@ fn run_tiles<S: Simd, F: Vector<S>, const N: usize>(simd: S, tiles: Tiles<'_, N>
             let mut tile = Tile { simd, held: [F::splat(simd, bytemuck::Zeroable::zeroed()); N] };
             let mut left = Some(tiles);
             while let Some(tiles) = left {
-                for link in tiles.links() {
+                let mut links = tiles.links();
+                while let Some(link) = links.next() {
                     tile.apply(link);
                 }
                 left = tiles.rest();
@@ -92,67 +92,35 @@ struct Tile<S: Simd, F, const N: usize> {
     held: [F; N],
 }
 
-/// A tile of an operand, as vectors of `F`.
+/// How the vectors of an operand lie.
 #[derive(Clone, Copy)]
-struct Source<'a, S, F, const N: usize> {
-    simd: S,
-    vectors: Vectors<'a, N>,
-    vector: PhantomData<F>,
+enum Form {
+    /// Each is one value.
+    Splat,
+    /// All are the first.
+    Same,
+    Apart,
 }
 
-impl<S: Simd, F: Vector<S>, const N: usize> Source<'_, S, F, N> {
+impl Form {
+    /// Compiles `work` for each.
     #[inline(always)]
-    fn load(self, at: usize) -> F {
-        u8x64::load_array(self.simd, self.vectors.read::<[u8; VECTOR]>(at)).bitcast()
-    }
-
-    #[inline(always)]
-    fn splat(self, at: usize) -> F {
-        F::splat(self.simd, self.vectors.read(at))
-    }
-
-    /// The one vector, if all are that one.
-    #[inline(always)]
-    fn only(self) -> Option<F> {
-        if N > 1 && self.vectors.step() == 0 { Some(self.load(0)) } else { None }
-    }
-
-    /// Visits each vector. The visitor is compiled for each way in which they can lie.
-    #[inline(always)]
-    fn for_each(self, mut visit: impl FnMut(usize, F)) {
-        if self.vectors.is_splat() {
-            for at in 0..N {
-                visit(at, self.splat(at));
-            }
-        } else if let Some(vector) = self.only() {
-            for at in 0..N {
-                visit(at, vector);
-            }
+    fn with<const N: usize>(vectors: Vectors<'_, N>, work: impl FnOnce(Self)) {
+        if vectors.is_splat() {
+            work(Self::Splat);
+        } else if N > 1 && vectors.step() == 0 {
+            work(Self::Same);
         } else {
-            for at in 0..N {
-                visit(at, self.load(at));
-            }
+            work(Self::Apart);
         }
     }
 
-    /// Visits each vector together with `other`'s.
     #[inline(always)]
-    fn for_each_with(self, other: Self, mut visit: impl FnMut(usize, F, F)) {
-        if other.vectors.is_splat() {
-            self.for_each(
-                #[inline(always)]
-                |at, own| visit(at, own, other.splat(at)),
-            );
-        } else if let Some(vector) = other.only() {
-            self.for_each(
-                #[inline(always)]
-                |at, own| visit(at, own, vector),
-            );
-        } else {
-            self.for_each(
-                #[inline(always)]
-                |at, own| visit(at, own, other.load(at)),
-            );
+    fn load<S: Simd, F: Vector<S>, const N: usize>(self, simd: S, vectors: Vectors<'_, N>, at: usize) -> F {
+        match self {
+            Self::Splat => F::splat(simd, vectors.read(at)),
+            Self::Same => u8x64::load_array(simd, vectors.read::<[u8; VECTOR]>(0)).bitcast(),
+            Self::Apart => u8x64::load_array(simd, vectors.read::<[u8; VECTOR]>(at)).bitcast(),
         }
     }
 }
@@ -179,7 +147,7 @@ fn extreme<S: Simd, F: Vector<S>>(a: F, b: F, wins: F::Mask, tie: F::Bits) -> F 
 
 impl<S: Simd, F: Vector<S>, const N: usize> Tile<S, F, N> {
     #[inline(always)]
-    fn apply(&mut self, link: TileLink<'_, N>) {
+    fn apply(&mut self, link: TileLink<'_, '_, N>) {
         // An optimiser inlines each arm's function. Without one, their frames would add up to megabytes of stack.
         macro_rules! by {
             ($method:ident, |$($name:pat_param),*| $body:expr) => {
@@ -195,7 +163,7 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<S, F, N> {
             Action::Canonical => {}
             Action::KeepIf => by!(choose, |a, x, y| y.select(a, x)),
             Action::TakeIf => by!(choose, |a, x, y| y.select(x, a)),
-            Action::Add => by!(ints, |a, x| a + x),
+            Action::Add => by!(fold, |a, x| F::from_bits(a.to_bits() + x.to_bits())),
             Action::Sub => by!(ints, |a, x| a - x),
             Action::SubFrom => by!(ints, |a, x| x - a),
             Action::Mul => by!(ints, |a, x| a * x),
@@ -211,7 +179,7 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<S, F, N> {
             Action::ShrSigned(amount) => by!(int, |a| (a.cast_signed() >> u32::from(amount)).bitcast()),
             Action::XorShl(amount) => by!(int, |a| a ^ (a << u32::from(amount))),
             Action::XorShr(amount) => by!(int, |a| a ^ (a >> u32::from(amount))),
-            Action::AddFloat => by!(floats, |a, x| a + x),
+            Action::AddFloat => by!(fold, |a, x| a + x),
             Action::SubFloat => by!(floats, |a, x| a - x),
             Action::SubFromFloat => by!(floats, |a, x| x - a),
             Action::MulFloat => by!(floats, |a, x| a * x),
@@ -254,12 +222,7 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<S, F, N> {
     }
 
     #[inline(always)]
-    fn source<'a>(&self, link: TileLink<'a, N>, position: usize) -> Source<'a, S, F, N> {
-        Source { simd: self.simd, vectors: link.operand(position), vector: PhantomData }
-    }
-
-    #[inline(always)]
-    fn put(&self, link: TileLink<'_, N>) {
+    fn put(&self, link: TileLink<'_, '_, N>) {
         let target = link.operand(0);
         for at in 0..N {
             target.write(at, self.held[at].bitcast::<u8x64<S>>().to_array());
@@ -267,7 +230,7 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<S, F, N> {
     }
 
     #[inline(always)]
-    fn prefetch(&self, link: TileLink<'_, N>) {
+    fn prefetch(&self, link: TileLink<'_, '_, N>) {
         let vectors = link.operand(0);
         for at in 0..N {
             prefetch_at(vectors.address(at));
@@ -275,14 +238,14 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<S, F, N> {
     }
 
     #[inline(always)]
-    fn float(&mut self, _: TileLink<'_, N>, f: impl Fn(F) -> F) {
+    fn float(&mut self, _: TileLink<'_, '_, N>, f: impl Fn(F) -> F) {
         for vector in &mut self.held {
             *vector = f(*vector);
         }
     }
 
     #[inline(always)]
-    fn int(&mut self, link: TileLink<'_, N>, f: impl Fn(F::Bits) -> F::Bits) {
+    fn int(&mut self, link: TileLink<'_, '_, N>, f: impl Fn(F::Bits) -> F::Bits) {
         self.float(
             link,
             #[inline(always)]
@@ -290,16 +253,52 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<S, F, N> {
         );
     }
 
+    /// Visits each vector of the first operand.
     #[inline(always)]
-    fn floats(&mut self, link: TileLink<'_, N>, f: impl Fn(F, F) -> F) {
-        self.source(link, 0).for_each(
+    fn for_each(simd: S, link: &TileLink<'_, '_, N>, mut visit: impl FnMut(usize, F)) {
+        let x = link.operand(0);
+        Form::with(
+            x,
+            #[inline(always)]
+            |form| {
+                for at in 0..N {
+                    visit(at, form.load(simd, x, at));
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn floats(&mut self, link: TileLink<'_, '_, N>, f: impl Fn(F, F) -> F) {
+        Self::for_each(
+            self.simd,
+            &link,
             #[inline(always)]
             |at, x| self.held[at] = f(self.held[at], x),
         );
     }
 
+    /// As [`Self::floats`], for what loops do round after round.
     #[inline(always)]
-    fn ints(&mut self, link: TileLink<'_, N>, f: impl Fn(F::Bits, F::Bits) -> F::Bits) {
+    fn fold(&mut self, link: TileLink<'_, '_, N>, f: impl Fn(F, F) -> F) {
+        Form::with(
+            link.operand(0),
+            #[inline(always)]
+            |form| {
+                link.for_each_alike(
+                    #[inline(always)]
+                    |x, _| {
+                        for at in 0..N {
+                            self.held[at] = f(self.held[at], form.load(self.simd, x, at));
+                        }
+                    },
+                );
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn ints(&mut self, link: TileLink<'_, '_, N>, f: impl Fn(F::Bits, F::Bits) -> F::Bits) {
         self.floats(
             link,
             #[inline(always)]
@@ -308,19 +307,39 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<S, F, N> {
     }
 
     #[inline(always)]
-    fn ternary(&mut self, link: TileLink<'_, N>, f: impl Fn(F, F, F) -> F) {
-        self.source(link, 0).for_each_with(
-            self.source(link, 1),
+    fn ternary(&mut self, link: TileLink<'_, '_, N>, f: impl Fn(F, F, F) -> F) {
+        let second = link.operand(1);
+        Form::with(
+            link.operand(0),
             #[inline(always)]
-            |at, x, y| self.held[at] = f(self.held[at], x, y),
+            |x_form| {
+                Form::with(
+                    second,
+                    #[inline(always)]
+                    |y_form| {
+                        link.for_each_alike(
+                            #[inline(always)]
+                            |x, y| {
+                                for at in 0..N {
+                                    let (x, y) =
+                                        (x_form.load(self.simd, x, at), y_form.load(self.simd, y, at));
+                                    self.held[at] = f(self.held[at], x, y);
+                                }
+                            },
+                        );
+                    },
+                );
+            },
         );
     }
 
     #[inline(always)]
-    fn choose(&mut self, link: TileLink<'_, N>, f: impl Fn(F, F, F::Mask) -> F) {
+    fn choose(&mut self, link: TileLink<'_, '_, N>, f: impl Fn(F, F, F::Mask) -> F) {
         // Of a half block's two bytes, only the first counts.
         let (simd, masks) = (self.simd, link.operand(1));
-        self.source(link, 0).for_each(
+        Self::for_each(
+            self.simd,
+            &link,
             #[inline(always)]
             |at, x| {
                 let mask = F::Mask::from_bitmask(simd, masks.read::<u16>(at).into());
@@ -330,9 +349,11 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<S, F, N> {
     }
 
     #[inline(always)]
-    fn compare(&mut self, link: TileLink<'_, N>, f: impl Fn(F, F) -> u64) {
+    fn compare(&mut self, link: TileLink<'_, '_, N>, f: impl Fn(F, F) -> u64) {
         let mut masks = [0; N];
-        self.source(link, 0).for_each(
+        Self::for_each(
+            self.simd,
+            &link,
             #[inline(always)]
             |at, x| masks[at] = f(self.held[at], x) as u16,
         );
