@@ -71,10 +71,8 @@ impl Class {
         if self.shape == Shape::Varying { self } else { Self::of(ElemType::Bool) }
     }
 
-    /// See [`Shelves`].
-    #[inline(always)]
-    fn shelf(self) -> usize {
-        if self.shape == Shape::Varying && self.size > 0 { 1 + self.size.ilog2() as usize } else { 0 }
+    pub fn shelf(self) -> Shelf {
+        Shelf(if self.shape == Shape::Varying && self.size > 0 { 1 + self.size.ilog2() as usize } else { 0 })
     }
 
     pub fn bits_type(self) -> ElemType {
@@ -88,10 +86,14 @@ impl Class {
 pub struct Shelves([usize; SHELVES]);
 const SHELVES: usize = 5;
 
+/// One of the [`Shelves`].
+#[derive(Clone, Copy)]
+pub struct Shelf(usize);
+
 impl Shelves {
     pub fn add(&mut self, class: Class) -> usize {
-        let (count, room) =
-            (&mut self.0[class.shelf()], if class.shelf() == 0 { class.extent(0) / 64 } else { 1 });
+        let Shelf(shelf) = class.shelf();
+        let (count, room) = (&mut self.0[shelf], if shelf == 0 { class.extent(0) / 64 } else { 1 });
         core::mem::replace(count, *count + room)
     }
 }
@@ -141,7 +143,7 @@ impl Registers {
             (*address, end) = (end, end.checked_add(pitch.checked_mul(count)?)?);
         }
         for slot in &mut slots {
-            let (address, pitch) = shelves[slot.class.shelf()];
+            let (address, pitch) = shelves[slot.class.shelf().0];
             slot.offset = address + slot.offset * pitch;
         }
         let (mut lines, count) = (Vec::new(), end.checked_add(LARGEST_BLOCK)? / 64);
@@ -248,10 +250,10 @@ impl Registers {
         (offset, step as isize)
     }
 
-    /// The address of a class's shelf, and the bytes from a position to the next.
+    /// The address of a shelf, and the bytes from a position to the next.
     #[inline(always)]
-    pub fn shelf(&self, class: Class) -> (usize, usize) {
-        self.shelves[class.shelf()]
+    pub fn shelf(&self, Shelf(shelf): Shelf) -> (usize, usize) {
+        self.shelves[shelf]
     }
 
     #[inline(always)]

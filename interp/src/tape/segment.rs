@@ -160,7 +160,7 @@ impl Recorder {
             }
             Operand::Site(site) => streams(site),
         });
-        chain.columns = columns;
+        chain.columns = columns as u8;
         if has_pieces {
             chain.longest_tile = even_tile(blocks.len(), m.program.options.simd);
         }

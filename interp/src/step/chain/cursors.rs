@@ -11,10 +11,9 @@ use core::slice;
 
 use bytemuck::Pod;
 use hashbrown::HashMap;
-use smallvec::SmallVec;
 
 use super::{Action, Link, Links, Site, VECTOR};
-use crate::engine::{Class, Machine};
+use crate::engine::{Class, Machine, Shelf};
 
 /// Operands that lie in one memory and have the same steps.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -36,15 +35,29 @@ struct PlacedLink {
     offsets: [isize; 2],
 }
 
-/// Invariant: each operand names one of `streams`, and its offset is within that one's least and most. A link
-/// that goes on has the streams of the next.
+/// A stream of one chain.
+struct Span {
+    origin: Origin,
+    /// The least of its offsets, and how much more the others can be.
+    least: isize,
+    spread: usize,
+}
+
+enum Origin {
+    /// The shelf, unless offsets are addresses, and the bytes from a vector to the next.
+    Registers(Option<Shelf>, i32),
+    Site(u32),
+}
+
+/// Invariant: each operand names one of `streams`, and its offset is within that span. A link that goes on has the
+/// streams of the next.
 pub struct Chain {
     links: Vec<PlacedLink>,
-    streams: Vec<(Stream, [isize; 2])>,
+    streams: Vec<Span>,
     /// Whether its values have 64 bits.
     pub is_wide: bool,
     /// Of blocks. A tile lies in one.
-    pub columns: usize,
+    pub columns: u8,
     /// The most vectors in a tile.
     pub longest_tile: usize,
 }
@@ -75,17 +88,33 @@ impl Chain {
             let [link, next] = [at - 1, at].map(|at| (placed[at].action, placed[at].streams));
             placed[at - 1].goes_on = link == next;
         }
+        let step = |class: Class| class.step() as i32 >> i32::from(links.is_wide);
+        let span = |(stream, [least, most]): (_, [isize; 2])| {
+            let origin = match stream {
+                Stream::Shelf(class) => Origin::Registers(Some(class.shelf()), step(class)),
+                Stream::File(class) => Origin::Registers(None, step(class)),
+                Stream::Beside(site) => Origin::Site(site),
+            };
+            Span { origin, least, spread: most.abs_diff(least) }
+        };
+        let streams = streams.into_iter().map(span).collect();
         Self { links: placed, streams, is_wide: links.is_wide, columns: 1, longest_tile: usize::MAX }
+    }
+
+    pub fn stream_count(&self) -> usize {
+        self.streams.len()
     }
 
     /// Those that [`Tiles`] looks at.
     pub fn sites(&self) -> impl Iterator<Item = u32> {
-        self.streams.iter().filter_map(|it| if let Stream::Beside(site) = it.0 { Some(site) } else { None })
+        self.streams
+            .iter()
+            .filter_map(|it| if let Origin::Site(site) = it.origin { Some(site) } else { None })
     }
 }
 
 /// A stream at one tile. Its steps are in bytes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Cursor {
     address: usize,
     /// For each unit of an offset.
@@ -98,59 +127,65 @@ pub struct Cursor {
     writable: u8,
 }
 
-pub type Cursors = SmallVec<[Cursor; 8]>;
+/// The vectors of so many `tiles` of one `size`, from the first of a `column` at `row` down.
+#[derive(Clone, Copy)]
+struct Run {
+    column: usize,
+    row: usize,
+    tiles: u8,
+    size: u8,
+}
 
-/// Sets a cursor for each stream, at the first of so many `tiles` of `size` vectors. A stream that is not all inside its
-/// memory can only be prefetched.
-#[inline(never)]
-fn aim(
-    cursors: &mut Cursors,
-    (chain, sites): (&Chain, &[Site]),
-    [column, row]: [usize; 2],
-    [tiles, size]: [u8; 2],
-    m: &mut Machine<'_>,
-) {
-    cursors.clear();
-    for &(stream, offsets) in &chain.streams {
-        let (site, pitch, bytes) = match stream {
-            Stream::Shelf(class) | Stream::File(class) => {
-                let (address, pitch) =
-                    if matches!(stream, Stream::File(_)) { (0, 1) } else { m.registers.shelf(class) };
-                let across = class.step() as i32 >> i32::from(chain.is_wide);
-                let down = across * chain.columns as i32;
-                (
-                    Site { address, across, down, within: down, ..Site::default() },
-                    pitch,
-                    m.registers.file_mut(),
-                )
-            }
-            Stream::Beside(site) => {
-                let site = sites[site as usize];
-                (site, 1, m.memory.regions[site.region as usize].bytes_mut())
-            }
-        };
-        let (start, length, is_writable) = match (bytes.len(), stream) {
-            (0, Stream::Beside(_)) => {
-                let bytes = m.memory.regions[site.region as usize].bytes();
-                (bytes.as_ptr().expose_provenance(), bytes.len(), false)
-            }
-            (length, _) => (bytes.as_mut_ptr().expose_provenance(), length, true),
-        };
-        let Site { address, across, down, within, is_splat, .. } = site;
+impl Run {
+    /// `memory` is an address and a length. A stream that is not all inside it can only be prefetched.
+    #[inline(always)]
+    fn cursor(self, span: &Span, site: &Site, pitch: usize, allowed: u8, memory: (usize, usize)) -> Cursor {
+        let &Site { address, across, down, within, .. } = site;
         let first = address
-            .wrapping_add(column.wrapping_mul(across as usize))
-            .wrapping_add(row.wrapping_mul(down as usize));
-        let allowed = if is_splat { 4 << u8::from(chain.is_wide) } else { VECTOR as u8 };
-        let (tall, long) = (
-            i64::from(down) * (i64::from(tiles) - 1) * i64::from(size),
-            i64::from(within) * (i64::from(size) - 1),
-        );
-        let [least, most] = offsets.map(|offset| first as isize as i128 + offset as i128 * pitch as i128);
-        let is_inside = least + i128::from(tall.min(0) + long.min(0)) >= 0
-            && most + i128::from(tall.max(0) + long.max(0) + i64::from(allowed)) <= length as i128;
+            .wrapping_add(self.column.wrapping_mul(across as usize))
+            .wrapping_add(self.row.wrapping_mul(down as usize));
+        let tall = i64::from(down) * (i64::from(self.tiles) - 1) * i64::from(self.size);
+        let long = i64::from(within) * (i64::from(self.size) - 1);
+        let lowest = first
+            .wrapping_add(pitch.wrapping_mul(span.least as usize))
+            .wrapping_add((tall.min(0) + long.min(0)) as usize);
+        let size = (span.spread as u64)
+            .saturating_mul(pitch as u64)
+            .saturating_add(tall.unsigned_abs() + long.unsigned_abs() + u64::from(allowed));
+        let is_inside = memory.1.checked_sub(lowest).is_some_and(|room| size <= room as u64);
         let readable = if is_inside { allowed } else { 0 };
-        let writable = if is_writable { readable } else { 0 };
-        cursors.push(Cursor { address: start.wrapping_add(first), pitch, within, down, readable, writable });
+        Cursor { address: memory.0.wrapping_add(first), pitch, within, down, readable, writable: readable }
+    }
+
+    /// Sets a cursor for each stream.
+    #[inline(always)]
+    fn aim(self, cursors: &mut [Cursor], (chain, sites): (&Chain, &[Site]), m: &mut Machine<'_>) {
+        assert!(cursors.len() == chain.streams.len());
+        let expose = |bytes: &mut [u8]| (bytes.as_mut_ptr().expose_provenance(), bytes.len());
+        let file = expose(m.registers.file_mut());
+        for (cursor, span) in cursors.iter_mut().zip(&chain.streams) {
+            *cursor = match span.origin {
+                Origin::Registers(shelf, across) => {
+                    let (address, pitch) = shelf.map_or((0, 1), |shelf| m.registers.shelf(shelf));
+                    let down = across * i32::from(chain.columns);
+                    let site = Site { address, across, down, within: down, ..Site::default() };
+                    self.cursor(span, &site, pitch, VECTOR as u8, file)
+                }
+                Origin::Site(site) => {
+                    let site = &sites[site as usize];
+                    let region = &mut m.memory.regions[site.region as usize];
+                    let allowed = if site.is_splat { 4 << u8::from(chain.is_wide) } else { VECTOR as u8 };
+                    let (memory, is_writable) = match expose(region.bytes_mut()) {
+                        (_, 0) => {
+                            ((region.bytes().as_ptr().expose_provenance(), region.bytes().len()), false)
+                        }
+                        memory => (memory, true),
+                    };
+                    let cursor = self.cursor(span, site, 1, allowed, memory);
+                    Cursor { writable: if is_writable { cursor.readable } else { 0 }, ..cursor }
+                }
+            };
+        }
     }
 }
 
@@ -170,14 +205,14 @@ impl<'a, const N: usize> Tiles<'a, N> {
         chain: (&'a Chain, &[Site]),
         column: usize,
         rows: &mut Range<usize>,
-        cursors: &'a mut Cursors,
+        cursors: &'a mut [Cursor],
         m: &'a mut Machine<'_>,
     ) -> Option<Self> {
         let left = u8::try_from(rows.len() / N).expect("a cube has at most 128 vectors");
         if left == 0 || N > chain.0.longest_tile {
             return None;
         }
-        aim(cursors, chain, [column, rows.start], [left, N as u8], m);
+        Run { column, row: rows.start, tiles: left, size: N as u8 }.aim(cursors, chain, m);
         rows.start += usize::from(left) * N;
         Some(Self { links: &chain.0.links, cursors, left })
     }
