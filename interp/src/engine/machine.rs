@@ -20,6 +20,7 @@ use crate::scalar::BLOCK;
 use crate::scalar::mma::Terms;
 use crate::simd::at_level;
 use crate::step::Route;
+use crate::step::chain::Cursor;
 use crate::tape::Deck;
 
 pub struct Machine<'a> {
@@ -56,6 +57,8 @@ pub struct Machine<'a> {
     pub olds: Vec<u64>,
     /// Room for the operands of a matrix multiplication.
     pub terms: Vec<Terms>,
+    /// And for those of a chain.
+    pub cursors: Vec<Cursor>,
     pub printed: String,
     /// Takes the text in place of `printed`.
     pub sink: Option<&'a mut dyn Write>,
@@ -136,6 +139,7 @@ impl<'a> Machine<'a> {
             addresses: alloc::vec![0; geometry.lanes.next_multiple_of(BLOCK)],
             olds: alloc::vec![0; geometry.lanes],
             terms: Vec::with_capacity(program.tables.most_terms),
+            cursors: Vec::with_capacity(Cursor::ON_REGISTERS),
             printed: String::new(),
             sink: None,
             room: Room::default(),

@@ -12,6 +12,7 @@ use crate::room::{self, IS_GUARDED, block};
 use crate::scalar::BLOCK;
 use crate::scalar::mma::Terms;
 use crate::step::Route;
+use crate::step::chain::Cursor;
 
 /// What is allocated together. Each asks for one piece of the heap, so that a heap with holes will do.
 #[derive(Clone, Copy)]
@@ -58,6 +59,7 @@ impl Need {
             program.report_size.of(1),
             block::<u64>(params)
                 + block::<Route>(tables.accesses.len())
+                + block::<Cursor>(Cursor::ON_REGISTERS)
                 + block::<usize>(padded)
                 + block::<u64>(lanes)
                 + block::<u16>(Active::room(lanes))

@@ -14,6 +14,7 @@ use hashbrown::HashMap;
 
 use super::{Action, Link, Links, Site, VECTOR};
 use crate::engine::{Class, Machine, Shelf};
+use crate::features;
 
 /// Operands that lie in one memory and have the same steps.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -101,10 +102,6 @@ impl Chain {
         Self { links: placed, streams, is_wide: links.is_wide, columns: 1, longest_tile: usize::MAX }
     }
 
-    pub fn stream_count(&self) -> usize {
-        self.streams.len()
-    }
-
     /// Those that [`Tiles`] looks at.
     pub fn sites(&self) -> impl Iterator<Item = u32> {
         self.streams
@@ -125,6 +122,11 @@ pub struct Cursor {
     /// The bytes at each vector that may be read, and written.
     readable: u8,
     writable: u8,
+}
+
+impl Cursor {
+    /// How many a chain on registers takes: for uniform values, masks and varying numbers.
+    pub const ON_REGISTERS: usize = if features::SIMD { 3 } else { 0 };
 }
 
 /// The vectors of so many `tiles` of one `size`, from the first of a `column` at `row` down.
@@ -157,10 +159,13 @@ impl Run {
         Cursor { address: memory.0.wrapping_add(first), pitch, within, down, readable, writable: readable }
     }
 
-    /// Sets a cursor for each stream.
+    /// Gives a cursor for each stream.
     #[inline(always)]
-    fn aim(self, cursors: &mut [Cursor], (chain, sites): (&Chain, &[Site]), m: &mut Machine<'_>) {
-        assert!(cursors.len() == chain.streams.len());
+    fn aim<'m>(self, (chain, sites): (&Chain, &[Site]), m: &'m mut Machine<'_>) -> &'m mut [Cursor] {
+        if m.cursors.len() < chain.streams.len() {
+            m.cursors.resize(chain.streams.len(), Cursor::default());
+        }
+        let cursors = &mut m.cursors[..chain.streams.len()];
         let expose = |bytes: &mut [u8]| (bytes.as_mut_ptr().expose_provenance(), bytes.len());
         let file = expose(m.registers.file_mut());
         for (cursor, span) in cursors.iter_mut().zip(&chain.streams) {
@@ -186,6 +191,7 @@ impl Run {
                 }
             };
         }
+        cursors
     }
 }
 
@@ -205,14 +211,13 @@ impl<'a, const N: usize> Tiles<'a, N> {
         chain: (&'a Chain, &[Site]),
         column: usize,
         rows: &mut Range<usize>,
-        cursors: &'a mut [Cursor],
         m: &'a mut Machine<'_>,
     ) -> Option<Self> {
         let left = u8::try_from(rows.len() / N).expect("a cube has at most 128 vectors");
         if left == 0 || N > chain.0.longest_tile {
             return None;
         }
-        Run { column, row: rows.start, tiles: left, size: N as u8 }.aim(cursors, chain, m);
+        let cursors = Run { column, row: rows.start, tiles: left, size: N as u8 }.aim(chain, m);
         rows.start += usize::from(left) * N;
         Some(Self { links: &chain.0.links, cursors, left })
     }

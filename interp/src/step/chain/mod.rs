@@ -11,7 +11,7 @@ mod tile;
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
-pub use cursors::{Chain, Stream};
+pub use cursors::{Chain, Cursor, Stream};
 pub use link::{ChainOp, Linker};
 pub use tile::{even_tile, run};
 

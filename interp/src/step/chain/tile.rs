@@ -1,13 +1,12 @@
 //! Runs a chain. Its links are vector forms of the scalar functions, and tests hold them to the plain engine.
 
-use alloc::vec::Vec;
 use core::ops::Range;
 
 use bytemuck::Pod;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x16, f64x8, u8x64};
 
-use super::cursors::{Cursor, TileLink, Tiles, Vectors};
+use super::cursors::{TileLink, Tiles, Vectors};
 use super::{Action, Chain, Site, VECTOR};
 use crate::SimdLevel;
 use crate::engine::Machine;
@@ -39,15 +38,11 @@ pub fn run(chain: &Chain, sites: &[Site], blocks: Range<usize>, m: &mut Machine<
 
 #[inline(always)]
 fn run_at<S: Simd>(simd: S, chain: (&Chain, &[Site]), blocks: Range<usize>, m: &mut Machine<'_>) {
-    let (mut few, mut many, columns) = ([Cursor::default(); 6], Vec::new(), usize::from(chain.0.columns));
-    let cursors = few.get_mut(..chain.0.stream_count()).unwrap_or_else(|| {
-        many.resize(chain.0.stream_count(), Cursor::default());
-        &mut many
-    });
+    let columns = usize::from(chain.0.columns);
     let mut rows = 2 * blocks.start..2 * blocks.end;
     macro_rules! take {
         ($vector:ident, $size:literal, $column:expr) => {
-            if let Some(tiles) = Tiles::take(chain, $column, &mut rows, cursors, m) {
+            if let Some(tiles) = Tiles::take(chain, $column, &mut rows, m) {
                 run_tiles::<S, $vector<S>, $size>(simd, tiles);
             }
         };
