@@ -2,6 +2,7 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod layouts;
 mod regular;
 
 use common::{bytes, run, seeded};
@@ -68,6 +69,13 @@ proptest! {
     fn on_regular_kernels(seed: u64) {
         let (document, may_race) = regular::document(seed);
         assert_engines_agree(if may_race { "a regular kernel that may race" } else { "a regular kernel" }, &document);
+    }
+
+    #[test]
+    fn on_values_that_move_between_layouts(seed: u64) {
+        let document = layouts::document(seed);
+        prop_assert_eq!(run(&document, Options::default()).1.findings, [], "{}", document);
+        assert_engines_agree("a kernel of layouts", &document);
     }
 
     #[test]
