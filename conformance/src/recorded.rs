@@ -46,7 +46,7 @@ impl Recording {
         answers.sort_by(|(_, a), (_, b)| a.changed.cmp(&b.changed));
         let device = serde_json::to_string(&self.device).expect("a device has no map keys");
         miniz_oxide::deflate::compress_to_vec(
-            &postcard::to_allocvec(&(VERSION, device, answers)).expect("every sequence has a length"),
+            &postcard::to_vec(&(VERSION, device, answers)).expect("every sequence has a length"),
             9,
         )
     }

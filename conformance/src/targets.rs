@@ -38,7 +38,7 @@ pub fn save_failures_in(folder: PathBuf) {
             Subject::Document(document) => document.to_string(),
         });
         if let Some(text) = text {
-            let path = folder.join(format!("{:.16x}.cube", Sha256::digest(&text)));
+            let path = folder.join(base16ct::lower::encode_string(&Sha256::digest(&text)[..8]) + ".cube");
             match std::fs::create_dir_all(&folder).and_then(|()| std::fs::write(&path, &text)) {
                 Ok(()) => eprintln!("the failing case is in {}", path.display()),
                 Err(why) => eprintln!("cannot write {}: {why}; the failing case is:\n{text}", path.display()),

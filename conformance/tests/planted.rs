@@ -36,7 +36,7 @@ fn assert_found_and_shrunk(fault: Fault) {
         .unwrap()
     };
     assert_eq!(verdict(&Interpreter::default()), Verdict::Passed, "{text}");
-    assert!(matches!(verdict(&backend), Verdict::Failed(_)), "{text}");
+    std::assert_matches!(verdict(&backend), Verdict::Failed(_), "{text}");
 }
 
 macro_rules! planted {

@@ -47,7 +47,7 @@ impl Module {
 
     /// The module as postcard bytes.
     pub fn to_postcard(&self) -> Vec<u8> {
-        postcard::to_allocvec(&self.stored()).expect("every sequence of a module has a length")
+        postcard::to_vec(&self.stored()).expect("every sequence of a module has a length")
     }
 
     /// Reads and verifies what [`Self::to_json`] wrote.

@@ -61,7 +61,7 @@ impl PackedCase {
 
     /// Its part of a file.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let bytes = postcard::to_allocvec(self).expect("every sequence has a length");
+        let bytes = postcard::to_vec(self).expect("every sequence has a length");
         [&(bytes.len() as u32).to_le_bytes()[..], &bytes].concat()
     }
 

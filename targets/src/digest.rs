@@ -22,7 +22,7 @@ pub fn write_digest(
         let case = case?;
         for checks in [Checks::All, Checks::Bounds] {
             let result = match hash_run(&case, Options { checks, simd, ..Options::default() }) {
-                Ok(hash) => format!("{:x}", hash.finalize()),
+                Ok(hash) => base16ct::lower::encode_string(&hash.finalize()),
                 Err(error) if error.kind() == ErrorKind::Unsupported => "refused".into(),
                 Err(error) => return Err(error),
             };
@@ -32,7 +32,7 @@ pub fn write_digest(
         }
         count += 1;
     }
-    print_line(&format!("digest {:x} of {count} cases", all.finalize()));
+    print_line(&format!("digest {} of {count} cases", base16ct::lower::encode_string(&all.finalize())));
     Ok(())
 }
 

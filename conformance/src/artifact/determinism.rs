@@ -28,7 +28,7 @@ impl Body for Determinism {
 }
 
 fn digest(bytes: impl AsRef<[u8]>) -> String {
-    format!("{:x}", Sha256::digest(bytes))
+    base16ct::lower::encode_string(&Sha256::digest(bytes))
 }
 
 impl Determinism {

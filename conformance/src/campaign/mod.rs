@@ -112,7 +112,7 @@ impl<'a> Campaign<'a> {
             .fold(Sha256::new(), |digest, seed| digest.chain_update(generator.from_seed(seed).to_string()));
         let identity = Identity {
             generator_version: generate::VERSION,
-            sample_digest: format!("{:.16x}", sample.finalize()),
+            sample_digest: base16ct::lower::encode_string(&sample.finalize()[..8]),
             backend: setup.backend.clone(),
             seed: setup.seed,
             ops: setup.settings.ops,

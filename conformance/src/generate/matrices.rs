@@ -57,7 +57,8 @@ impl Maker<'_> {
     }
 
     fn tile(&mut self, mat: Matrix) -> Tile {
-        let other = Some(self.layout()).filter(|_| self.choices.one_in(4));
+        let layout = self.layout();
+        let other = self.choices.one_in(4).then_some(layout);
         let (rows, columns) = mat.shape();
         let (major, minor) = if other.unwrap_or(mat.layout) == MatrixLayout::RowMajor {
             (rows, columns)

@@ -169,7 +169,7 @@ impl Maker<'_> {
             return self.op_as(op, stated, &[value]);
         }
         // Three quarters of the integer's range, which every float but an unsigned one rounds to inside it.
-        let range = Some(to.int_range()).filter(|_| from != ElemType::UE8M0)?;
+        let range = (from != ElemType::UE8M0).then(|| to.int_range())?;
         let [low, high] = [*range.start(), *range.end() + 1].map(|end| {
             let end = 0.75 * end as f64;
             let bits =

@@ -5,12 +5,19 @@ use std::io::{self, BufWriter, Write};
 
 use base64::Engine;
 use base64::display::Base64Display;
-use base64::engine::general_purpose::STANDARD;
+use base64::engine::general_purpose::PAD;
 use serde::de::{Error, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// What a pipe holds on Linux.
 pub const PIPE_BYTES: usize = 64 << 10;
+
+fn codec() -> impl Engine {
+    cfg_select! {
+        any(target_arch = "x86_64", all(target_arch = "aarch64", target_feature = "neon")) => base64::engine::Simd::standard(PAD),
+        _ => base64::engine::GeneralPurpose::new(&base64::alphabet::STANDARD, PAD),
+    }
+}
 
 /// Writes `message` and a line's end as it is encoded, so that the reader need not wait for the whole.
 pub fn write_line(output: impl Write, message: &impl Serialize) -> io::Result<()> {
@@ -25,7 +32,7 @@ pub struct Base64(pub Vec<u8>);
 
 impl Serialize for Base64 {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&Base64Display::new(&self.0, &STANDARD))
+        serializer.collect_str(&Base64Display::new(&self.0, &codec()))
     }
 }
 
@@ -45,6 +52,6 @@ impl Visitor<'_> for Decoder {
     }
 
     fn visit_str<E: Error>(self, text: &str) -> Result<Base64, E> {
-        STANDARD.decode(text).map(Base64).map_err(E::custom)
+        codec().decode(text).map(Base64).map_err(E::custom)
     }
 }

@@ -68,7 +68,7 @@ impl Mask {
             *byte = u8::from(word != 0);
         }
         let used = u128::from_le_bytes(used);
-        let Some(last) = used.checked_ilog2() else { return 0..0 };
+        let Some(last) = used.highest_one() else { return 0..0 };
         let (first, last) = (used.trailing_zeros() as usize / 8 % WORDS, last as usize / 8);
         64 * first + self.0[first].trailing_zeros() as usize
             ..64 * (last + 1) - self.0[last].leading_zeros() as usize

@@ -18,7 +18,7 @@ use crate::scalar::{BLOCK, with_bits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reg(pub u32);
-pub type Regs = SmallVec<[Reg; 4]>;
+pub type Regs = SmallVec<Reg, 4>;
 
 /// Always holds the mask of the active lanes.
 pub const ACTIVE: Reg = Reg(0);

@@ -82,7 +82,7 @@ impl Emitter<'_> {
     fn push(&mut self, step: Box<dyn Step>, rule: Rule, args: &[Reg], outs: &[Reg]) {
         self.code.steps.push(step);
         if self.settings.has_checks || self.has_roles {
-            self.code.flows.push(Flow { rule, args: Regs::from_slice(args), outs: Regs::from_slice(outs) });
+            self.code.flows.push(Flow { rule, args: Regs::from(args), outs: Regs::from(outs) });
         }
     }
 

@@ -16,7 +16,7 @@ use crate::step::chain::Action;
 
 /// A position in [`Graph::values`].
 pub type Val = u32;
-pub type Vals = SmallVec<[Val; 4]>;
+pub type Vals = SmallVec<Val, 4>;
 
 const NO_EDGE: u32 = u32::MAX;
 
@@ -123,14 +123,7 @@ pub struct Node {
 
 impl Node {
     pub fn new(kind: Kind, args: &[Val], outs: &[Val], location: Location) -> Self {
-        Self {
-            kind,
-            args: Vals::from_slice(args),
-            outs: Vals::from_slice(outs),
-            action: None,
-            dying: 0,
-            location,
-        }
+        Self { kind, args: Vals::from(args), outs: Vals::from(outs), action: None, dying: 0, location }
     }
 
     /// Whether it may move, merge with its twin, or go if unused.

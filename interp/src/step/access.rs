@@ -22,7 +22,7 @@ pub fn access(
     outs: &[Reg],
     level: SimdLevel,
 ) -> Box<dyn Step> {
-    let (values, outs) = (Regs::from_slice(values), Regs::from_slice(outs));
+    let (values, outs) = (Regs::from(values), Regs::from(outs));
     with_bits!(access.elem.size(), T => match op {
         _ if !access.kind.is_write() => wide!(level, |simd, m| load::<_, T>(simd, m, &target, &outs)),
         _ if access.kind == AccessKind::Write || op == Op::AtomicStore => wide!(level, |simd, m| store::<_, T>(simd, m, &target, &values)),

@@ -34,7 +34,7 @@ pub struct Parts {
     /// Whether something needed one that was, in the order of lanes.
     pub is_spoilt: bool,
     identities: u32,
-    made: HashMap<(Work, SmallVec<[u32; 3]>), u32>,
+    made: HashMap<(Work, SmallVec<u32, 3>), u32>,
 }
 
 impl Parts {

@@ -164,8 +164,7 @@ impl Recorder {
 
     fn compute(&mut self, step: usize, func: Func, m: &mut Machine<'_>) {
         let Flow { args, outs, .. } = &m.program.flows[step];
-        let known: Option<SmallVec<[_; 3]>> =
-            args.iter().map(|&arg| Some((arg, self.slopes(arg)?))).collect();
+        let known: Option<SmallVec<_, 3>> = args.iter().map(|&arg| Some((arg, self.slopes(arg)?))).collect();
         let slopes = known.and_then(|known| match known.iter().all(|(_, slopes)| *slopes == STEADY) {
             true => Some(STEADY),
             false => self.tape.motions.follow(func, &known, m),

@@ -46,7 +46,7 @@ impl Recorder {
         let is_uniform = |reg: Reg| m.registers.class(reg).shape == Shape::Uniform;
         let is_blind = |&reg: &Reg| self.slopes(reg).is_none_or(|slopes| slopes == STEADY && is_uniform(reg));
         self.tape.is_blind &= work.is_some() && m.active.mask == m.everyone && args.iter().all(is_blind);
-        let args: SmallVec<[_; 4]> =
+        let args: SmallVec<_, 4> =
             args.iter().map(|&reg| (self.value(reg).content, is_uniform(reg))).collect();
         match work.filter(|_| m.active.mask == m.everyone) {
             Some(work) => self.parts.result(work, &args),

@@ -26,7 +26,7 @@ pub struct Touched {
     /// How many blocks wide the cube is, if the site needs its columns to be tiles of their own.
     pub columns: Option<usize>,
     /// Its site for each element.
-    pub numbers: SmallVec<[u32; 4]>,
+    pub numbers: SmallVec<u32, 4>,
 }
 
 impl Touched {
@@ -110,7 +110,7 @@ impl Recorder {
     }
 
     pub(super) fn append(&mut self, mut op: ChainOp, m: &mut Machine<'_>) {
-        let args: SmallVec<[Reg; 3]> = op.args.iter().filter_map(Operand::register).collect();
+        let args: SmallVec<Reg, 3> = op.args.iter().filter_map(Operand::register).collect();
         let content = self.read(Some(Work::Link(op.action)), &args, m);
         for &reg in &args {
             // A merge keeps the lanes of the blocks that it does not run on.

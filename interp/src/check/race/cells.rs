@@ -45,7 +45,7 @@ impl Record {
     }
 }
 
-type Records = SmallVec<[Record; 1]>;
+type Records = SmallVec<Record, 1>;
 
 #[derive(Clone, Default)]
 struct Cell {

@@ -36,7 +36,7 @@ pub struct Race {
     /// The first byte on which those two race.
     pub address: usize,
     /// Every byte on which the lane races with something.
-    pub bytes: SmallVec<[usize; 8]>,
+    pub bytes: SmallVec<usize, 8>,
     pub other: Record,
     pub is_same_value: bool,
 }

@@ -120,7 +120,7 @@ impl Expander<'_> {
             Op::Len | Op::Rank => {
                 let counted = if *op == Op::Len { place } else { self.axes(Op::Shape, &operands[0]) };
                 let length = self.window(&counted).length;
-                Vals::from_slice(&[self.cast(Op::CastSat, U64, results[0].ty.elem(), length)])
+                Vals::from([self.cast(Op::CastSat, U64, results[0].ty.elem(), length)])
             }
             Op::Shape | Op::Stride => {
                 let (axes, axis) = (self.axes(*op, &operands[0]), self.read_one(&operands[1]));
@@ -247,7 +247,7 @@ impl Expander<'_> {
         };
         let carrier = place.item.storage().carrier();
         let elem: ElemType = if carrier == Bool { U8 } else { carrier };
-        let mut args = Vals::from_slice(&[index]);
+        let mut args = Vals::from([index]);
         args.extend(place.window.iter().flat_map(|window| [window.offset, window.limit]));
         args.extend(values.iter().map(|&value| self.recode(carrier, elem, value)));
 

@@ -99,12 +99,12 @@ impl Expander<'_> {
 
     fn read(&mut self, variable: &Variable) -> Vals {
         match variable.kind {
-            VariableKind::ConstantScalar(value) => Vals::from_slice(&[self.constant(value.elem, value.bits)]),
-            VariableKind::Builtin(builtin) => Vals::from_slice(&[self.builtin(builtin)]),
+            VariableKind::ConstantScalar(value) => Vals::from([self.constant(value.elem, value.bits)]),
+            VariableKind::Builtin(builtin) => Vals::from([self.builtin(builtin)]),
             VariableKind::GlobalScalar(id) => {
-                Vals::from_slice(&[self.source(Source::Param(id as usize), variable.ty.storage().carrier())])
+                Vals::from([self.source(Source::Param(id as usize), variable.ty.storage().carrier())])
             }
-            kind => Vals::from_slice(&self.values[&kind]),
+            kind => self.values[&kind].clone(),
         }
     }
 
@@ -114,7 +114,7 @@ impl Expander<'_> {
 
     fn read_all(&mut self, variables: &[Variable]) -> Vals {
         let mut all = Vals::new();
-        variables.iter().for_each(|variable| all.extend_from_slice(&self.read(variable)));
+        variables.iter().for_each(|variable| all.extend(self.read(variable)));
         all
     }
 
@@ -122,7 +122,7 @@ impl Expander<'_> {
     fn bind(&mut self, variables: &[Variable], mut values: &[Val]) {
         for variable in variables {
             let (own, rest) = values.split_at(variable.ty.width() as usize);
-            self.values.insert(variable.kind, Vals::from_slice(own));
+            self.values.insert(variable.kind, Vals::from(own));
             values = rest;
         }
     }

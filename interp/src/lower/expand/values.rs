@@ -8,14 +8,14 @@ use crate::lower::graph::{Val, Vals};
 impl Expander<'_> {
     pub(super) fn value_op(&mut self, instruction: &Instruction) -> Vals {
         let Instruction { op, operands, results, .. } = instruction;
-        let (result, one) = (results[0].ty, |value| Vals::from_slice(&[value]));
+        let (result, one) = (results[0].ty, |value| Vals::from([value]));
         let Some(first) = operands.first() else {
-            return Vals::from_elem(self.undefined(result.storage().carrier()), result.width() as usize);
+            return smallvec::from_elem(self.undefined(result.storage().carrier()), result.width() as usize);
         };
         let (values, elem) = (self.read(first), first.ty.storage().carrier());
         match op {
             _ if op.has(Trait::ElementWise) => {
-                let columns: smallvec::SmallVec<[Vals; 3]> =
+                let columns: smallvec::SmallVec<Vals, 3> =
                     operands.iter().map(|operand| self.read(operand)).collect();
                 let element = |at: usize| {
                     let args: Vals = columns.iter().map(|column| column[at.min(column.len() - 1)]).collect();
@@ -24,7 +24,7 @@ impl Expander<'_> {
                 (0..result.width() as usize).map(element).collect()
             }
             Op::Constant | Op::Vector => self.read_all(operands),
-            Op::Splat => Vals::from_elem(values[0], result.width() as usize),
+            Op::Splat => smallvec::from_elem(values[0], result.width() as usize),
             Op::Reinterpret => self.regroup(&values, 8 * elem.size(), 8 * result.storage().size(), result),
             Op::Pack => self.regroup(&values, elem.size_bits(), result.storage().size_bits(), result),
             Op::Unpack => self.regroup(&values, 8 * elem.size(), result.elem().size_bits(), result),
@@ -93,7 +93,7 @@ impl Expander<'_> {
         };
         let mut out = Vals::with_capacity(result.width() as usize);
         if from == to {
-            out.extend_from_slice(fields);
+            out.extend(fields);
         } else if from > to {
             for (&field, part) in fields.iter().flat_map(|field| (0..count).map(move |part| (field, part))) {
                 let shift = self.constant(wide, (part * to) as u64);

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{Action, Link, Links, Operand, order};
 use crate::engine::{Reg, Regs};
@@ -11,7 +11,7 @@ use crate::engine::{Reg, Regs};
 pub struct ChainOp {
     /// For an accumulator that holds the first argument. A store is a `Take` into a site, or a `KeepIf`.
     pub action: Action,
-    pub args: SmallVec<[Operand; 3]>,
+    pub args: SmallVec<Operand, 3>,
     pub out: Operand,
     /// The registers whose values nothing reads after this.
     pub dying: Regs,
@@ -54,7 +54,7 @@ impl ChainOp {
     pub fn copy(from: Operand, out: Operand, is_wide: bool) -> Self {
         Self {
             action: Action::Take,
-            args: smallvec![from],
+            args: [from].into(),
             out,
             dying: Regs::new(),
             is_wide,
@@ -81,7 +81,7 @@ impl ChainOp {
             }
             _ => return false,
         };
-        self.dying.extend_from_slice(&before.dying);
+        self.dying.extend(&before.dying);
         true
     }
 }

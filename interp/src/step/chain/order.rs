@@ -14,7 +14,7 @@ use super::{ChainOp, Operand};
 #[derive(Default)]
 struct Users {
     writer: Option<u32>,
-    readers: SmallVec<[u32; 4]>,
+    readers: SmallVec<u32, 4>,
 }
 
 /// The positions of `ops` in their new order. Two sites that differ must not overlap where either is written.

@@ -224,8 +224,8 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<S, F, N> {
     #[inline(always)]
     fn put(&self, link: TileLink<'_, '_, N>) {
         let target = link.operand(0);
-        for at in 0..N {
-            target.write(at, self.held[at].bitcast::<u8x64<S>>().to_array());
+        for (at, vector) in self.held.iter().enumerate() {
+            target.write(at, vector.bitcast::<u8x64<S>>().to_array());
         }
     }
 
