@@ -40,8 +40,7 @@ impl Settings {
     pub fn client(self) -> Result<Client, Error> {
         static DEVICES: AtomicU16 = AtomicU16::new(1);
         let settings = self.checked()?;
-        let index_id =
-            DEVICES.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |count| count.checked_add(1));
+        let index_id = DEVICES.try_update(Ordering::Relaxed, Ordering::Relaxed, |count| count.checked_add(1));
         let index_id =
             index_id.map_err(|most| Error::invalid(format!("a process has at most {most} devices")))?;
         let id = DeviceId { index_id, ..RefcubeDevice.to_id() };

@@ -50,6 +50,17 @@ fn on_a_store_of_what_differs_from_cube_to_cube() {
     assert_engines_agree("rows of two blocks", &Document::parse("store.cube", text).unwrap());
 }
 
+#[test]
+fn on_a_loop_to_the_end_of_a_buffer_that_is_prefetched() {
+    let text = "kernel k(data: &mut [u32]) {
+            let mut sum = CUBE_POS;
+            for k in 0..8 { sum += data[len(data) - (8 - k) * 1024 + UNIT_POS]; }
+            data[ABSOLUTE_POS] = sum;
+        }
+        launch k(cubes = 16, cube_dim = 1024) { data = random(65536); }";
+    assert_engines_agree("the same rows in every cube", &Document::parse("loop.cube", text).unwrap());
+}
+
 proptest! {
     #![proptest_config(seeded(600))]
 

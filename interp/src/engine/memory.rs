@@ -11,6 +11,9 @@ use crate::check::Unwritten;
 use crate::program::{Array, Program, Space};
 use crate::room::{block, total};
 
+/// The most that stays in a core's own cache. Tests have small buffers, and should prefetch too.
+pub const NEAR_BYTES: usize = if cfg!(debug_assertions) { 1 << 12 } else { 1 << 19 };
+
 /// A plain tag is quicker to test than one in a niche.
 #[repr(u8)]
 enum Storage<'a> {
@@ -277,7 +280,7 @@ impl View {
             items: size / array.item_size,
             spread: 1,
             lane_stride: 0,
-            is_far: size > 1 << 19,
+            is_far: size > NEAR_BYTES,
         }
     }
 }

@@ -14,7 +14,7 @@ mod threads;
 pub use geometry::{AXES, Geometry, Grid};
 pub use machine::Machine;
 pub use mask::{Active, Lanes, MAX_LANES, Mask, ones};
-pub use memory::{Memory, Region, View};
+pub use memory::{Memory, NEAR_BYTES, Region, View};
 pub use need::{Need, Part};
 pub use registers::{ACTIVE, Class, Reg, Registers, Regs, Shape, Shelf, Shelves};
 pub use scheduler::Group;

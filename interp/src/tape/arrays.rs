@@ -5,7 +5,7 @@ use alloc::vec::Vec;
 
 use super::Role;
 use super::motion::Slopes;
-use crate::engine::{Grid, Machine, Mask, Regs};
+use crate::engine::{Grid, Machine, Mask, NEAR_BYTES, Regs};
 use crate::program::Space;
 
 /// What a recording knows of each array.
@@ -44,7 +44,7 @@ impl Arrays {
             *is_checked |= !is_own || has_other_order;
         }
         let are_cached =
-            m.memory.regions.iter().map(|region| region.bytes().len()).sum::<usize>() <= 16 << 20;
+            m.memory.regions.iter().map(|region| region.bytes().len()).sum::<usize>() <= 32 * NEAR_BYTES;
         let last_runs = tables.accesses.iter().map(|_| None).collect();
         Self { has_unchecked: vec![false; is_checked.len()], is_checked, is_constant, are_cached, last_runs }
     }

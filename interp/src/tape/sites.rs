@@ -33,8 +33,8 @@ struct Moving {
 pub struct Sites {
     pub all: Vec<Site>,
     moving: Vec<Moving>,
-    /// By site: its position in `moving`, while the tape is recorded.
-    positions: Vec<Option<u32>>,
+    /// By site: its pace, and how far ahead it is.
+    paces: Vec<(Option<Pace>, isize)>,
 }
 
 /// The vectors of `lanes` items each along `grid`, and whether they need a cube's columns to be tiles of their own.
@@ -64,17 +64,17 @@ impl Sites {
     pub fn add(&mut self, site: Site, ahead: isize, pace: Option<Pace>) -> u32 {
         let number = self.all.len();
         self.all.push(Site { address: site.address.wrapping_add_signed(ahead), ..site });
-        self.positions.push(pace.map(|_| self.moving.len() as u32));
+        self.paces.push((pace, ahead));
         self.moving.extend(pace.map(|pace| Moving { number, site, pace, ahead }));
         number as u32
     }
 
-    /// Gives each site that it is asked for as so many bytes from the first that keeps pace with it.
+    /// Gives each site that it is asked for as so many bytes from the first that keeps pace with it. One that
+    /// is ahead may lie outside its memory, so it never joins those that are read.
     pub fn streams(&self) -> impl FnMut(u32) -> (Stream, isize) {
         let mut leaders = HashMap::new();
         move |number| {
-            let (site, moving) = (self.all[number as usize], self.positions[number as usize]);
-            let pace = moving.map(|at| &self.moving[at as usize]).map(|it| (it.pace, it.ahead));
+            let (site, pace) = (self.all[number as usize], self.paces[number as usize]);
             let leader = *leaders.entry((Site { address: 0, ..site }, pace)).or_insert(number);
             (Stream::Beside(leader), site.address.wrapping_sub(self.all[leader as usize].address) as isize)
         }

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::error::Error;
 use std::{env, fs};
 
+// A dependency only so that one build gives the C library too.
+use refcube_capi as _;
 use refcube_conformance::suite::{self, sweep};
 use refcube_ir::{ElemType, StorageType};
 use refcube_targets::PackedCase;
