@@ -10,7 +10,7 @@ use alloc::vec::Vec;
 use hashbrown::{HashMap, HashSet};
 
 use super::cells::Record;
-use crate::room::{Room, block};
+use crate::room::{IS_GUARDED, Room, block};
 
 /// A cube's turn and a time in it.
 pub type Stamp = (u64, u64);
@@ -26,6 +26,8 @@ pub struct Site {
 pub type Known = usize;
 
 const NOTHING: Known = 0;
+/// The most nodes that searches keep between them, but for the latest.
+const MOST_VISITED: usize = if IS_GUARDED { 0 } else { 1 << 20 };
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Who {
@@ -61,7 +63,6 @@ struct Unit {
 /// A search that later questions about the same set go on with.
 #[derive(Default)]
 struct Search {
-    root: Known,
     frontier: BinaryHeap<Known>,
     visited: HashSet<Known>,
     times: HashMap<(u64, Who), u64>,
@@ -86,7 +87,9 @@ pub struct Fences {
     is_dirty: bool,
     /// What an atomic read of each location finds: in shared memory, and in buffers.
     locations: [HashMap<(usize, usize), Known>; 2],
-    search: Search,
+    /// By set. The units of one access take turns to ask, and each may know another.
+    searches: HashMap<Known, Search>,
+    visited: usize,
     plane_dim: usize,
     pub room: Room,
 }
@@ -98,7 +101,7 @@ impl Fences {
     }
 
     pub fn new(units: usize, plane_dim: usize) -> Self {
-        let (recent_joins, is_dirty, locations, search) = Default::default();
+        let (recent_joins, is_dirty, locations, searches, visited) = Default::default();
         let nodes = [(Node::Join(NOTHING, NOTHING), (0, 0))].into();
         Self {
             nodes,
@@ -106,7 +109,8 @@ impl Fences {
             units: alloc::vec![Unit::default(); units],
             is_dirty,
             locations,
-            search,
+            searches,
+            visited,
             plane_dim,
             room: Room::default(),
         }
@@ -115,6 +119,12 @@ impl Fences {
     pub fn next_cube(&mut self) {
         self.units.fill(Unit::default());
         self.locations[0].clear();
+        self.forget_searches();
+    }
+
+    fn forget_searches(&mut self) {
+        self.searches.clear();
+        self.visited = 0;
     }
 
     pub fn learn(&mut self, fact: Option<Fact>, stamp: Stamp) -> Known {
@@ -218,13 +228,24 @@ impl Fences {
     }
 
     pub fn knows(&mut self, unit: usize, earlier: &Record) -> bool {
-        let (root, search) = (self.units[unit].known, &mut self.search);
-        if root == NOTHING || (search.root != root && !self.room.has(block::<Known>(1))) {
+        let root = self.units[unit].known;
+        if root == NOTHING {
             return false;
         }
-        if search.root != root {
-            *search = Search { root, frontier: [root].into(), ..Search::default() };
+        if !self.searches.contains_key(&root) {
+            if self.visited >= MOST_VISITED {
+                self.forget_searches();
+            }
+            if !self.room.grants(|| self.searches.try_reserve(1)) || !self.room.has(block::<Known>(1)) {
+                return false;
+            }
+            // A search takes the room of about so many nodes.
+            self.visited += 8;
         }
+        let search = self
+            .searches
+            .entry(root)
+            .or_insert_with(|| Search { frontier: [root].into(), ..Search::default() });
         let makers = [Who::Cube, Who::Plane(earlier.unit / self.plane_dim as u16), Who::Unit(earlier.unit)];
         let mut is_known = makers
             .iter()
@@ -235,6 +256,7 @@ impl Fences {
                 break;
             }
             search.frontier.pop();
+            self.visited += 1;
             match *node {
                 Node::Join(a, b) => {
                     search.frontier.extend([a, b].into_iter().filter(|&it| search.visited.insert(it)))
