@@ -25,4 +25,4 @@ mod tensor_map;
 
 pub use driver::Cuda;
 pub use emit::{Emitted, emit, emit_all};
-pub use nvrtc::{check, compile};
+pub use nvrtc::{Stage, check, compile};

@@ -39,22 +39,32 @@ impl Drop for Program {
 }
 
 /// Compiles `source` for a compute capability, such as `(9, 0)`.
-pub fn compile(source: &str, compute_capability: (i32, i32)) -> Result<Vec<u8>, Error> {
-    compile_with(source, compute_capability, "--Ofast-compile=0")
+pub fn compile(source: &str, (major, minor): (i32, i32)) -> Result<Vec<u8>, Error> {
+    compile_with(source, &format!("sm_{major}{minor}"), "--Ofast-compile=0")
+}
+
+/// How far [`check`] takes a source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    /// From C++ to PTX, which is a fifth of the time.
+    Ptx,
+    /// Through the assembler too, which alone reads inline assembly.
+    Binary,
 }
 
 /// Whether `source` compiles. With no optimiser, that takes less than half as long as [`compile`].
-pub fn check(source: &str, compute_capability: (i32, i32)) -> Result<(), Error> {
-    compile_with(source, compute_capability, "--Ofast-compile=max").map(drop)
+pub fn check(source: &str, (major, minor): (i32, i32), stage: Stage) -> Result<(), Error> {
+    let family = if stage == Stage::Ptx { "compute" } else { "sm" };
+    compile_with(source, &format!("{family}_{major}{minor}"), "--Ofast-compile=max").map(drop)
 }
 
-fn compile_with(source: &str, (major, minor): (i32, i32), haste: &str) -> Result<Vec<u8>, Error> {
+fn compile_with(source: &str, architecture: &str, haste: &str) -> Result<Vec<u8>, Error> {
     require()?;
     let failed = |cause: &dyn std::fmt::Display| Error::failed(format!("NVRTC: {cause}"));
     let source = CString::new(source).map_err(|why| failed(&why))?;
     let program = Program(result::create_program(&source, Some(c"kernel.cu")).map_err(|why| failed(&why))?);
     let options = [
-        &*format!("--gpu-architecture=sm_{major}{minor}"),
+        &*format!("--gpu-architecture={architecture}"),
         haste,
         "--fmad=false",
         "--std=c++17",

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 use refcube_conformance::{generate, suite};
+use refcube_gpu::Stage;
 use refcube_ir::Document;
 
 fn emit(document: &Document) -> refcube_gpu::Emitted {
@@ -30,6 +31,18 @@ const AWKWARD: &str = r#"kernel größe(int: &mut [u32], threadIdx: u32, __x: u3
 } launch größe {}"#;
 
 #[test]
+#[ignore = "needs NVRTC 13 on the library path"]
+fn each_stage_finds_its_own_errors() {
+    let accepts = |body: &str| {
+        let source = format!("extern \"C\" __global__ void k() {{ {body} }}");
+        [Stage::Ptx, Stage::Binary].map(|stage| refcube_gpu::check(&source, (9, 0), stage).is_ok())
+    };
+    assert_eq!(accepts(""), [true, true]);
+    assert_eq!(accepts("undeclared();"), [false, false]);
+    assert!(!accepts("asm volatile(\"unknown;\");")[1]);
+}
+
+#[test]
 fn a_users_text_stays_text() {
     let source = emit(&Document::parse("k.cube", AWKWARD).unwrap()).source;
     assert!(source.is_ascii() && !source.contains("trap"), "{source}");
@@ -38,16 +51,21 @@ fn a_users_text_stays_text() {
 #[test]
 #[ignore = "needs NVRTC 13 on the library path"]
 fn nvrtc_compiles_the_whole_suite() {
-    let mut documents: Vec<_> =
-        suite::entries().into_iter().map(|entry| entry.document(32).unwrap()).collect();
+    // A swept case with literals has the assembly of its twin that loads them, and takes four times as long.
+    let (twins, others): (Vec<_>, Vec<_>) =
+        suite::entries().into_iter().partition(|entry| entry.name.ends_with("/literal"));
+    let [twins, mut documents] =
+        [twins, others].map(|all| all.iter().map(|entry| entry.document(32).unwrap()).collect::<Vec<_>>());
     // Hopper has no such instruction, and the backend does not declare the op.
     documents.retain(|document| !document.cases[0].kernel.starts_with("scaled_"));
     documents.extend((0..200).map(|seed| generate::document(seed, false)));
-    let together = |batch: &[Document]| {
+    let together = |batch: &[Document], stage| {
         let kernels: Vec<_> = batch.iter().flat_map(|document| document.module.kernels()).collect();
-        refcube_gpu::check(&refcube_gpu::emit_all(&kernels).0, (9, 0)).err()
+        refcube_gpu::check(&refcube_gpu::emit_all(&kernels).0, (9, 0), stage).err()
     };
-    let mut errors: Vec<_> = documents.par_chunks(64).filter_map(together).collect();
+    let mut errors: Vec<_> = documents.par_chunks(64).filter_map(|it| together(it, Stage::Binary)).collect();
+    errors.par_extend(twins.par_chunks(64).filter_map(|it| together(it, Stage::Ptx)));
+    documents.extend(twins);
     // Alone, a kernel has only the helpers that it asks for.
     documents.push(Document::parse("k.cube", AWKWARD).unwrap());
     let alone = |document| refcube_gpu::compile(&emit(document).source, (9, 0)).err();
