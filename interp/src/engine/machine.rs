@@ -59,6 +59,8 @@ pub struct Machine<'a> {
     pub terms: Vec<Terms>,
     /// And for those of a chain.
     pub cursors: Vec<Cursor>,
+    /// And for the terms of a ragged sum.
+    pub waiting_terms: Vec<u64>,
     pub printed: String,
     /// Takes the text in place of `printed`.
     pub sink: Option<&'a mut dyn Write>,
@@ -140,6 +142,7 @@ impl<'a> Machine<'a> {
             olds: alloc::vec![0; geometry.lanes],
             terms: Vec::with_capacity(program.tables.most_terms),
             cursors: Vec::with_capacity(Cursor::ON_REGISTERS),
+            waiting_terms: Vec::new(),
             printed: String::new(),
             sink: None,
             room: Room::default(),
@@ -265,10 +268,11 @@ impl<'a> Machine<'a> {
 
     #[cfg_attr(feature = "simd", inline(always))]
     fn branch(&mut self, condition: Reg, yes: usize, no: usize) -> Turn {
-        if let Some(holds) = self.registers.truth(condition).or_else(
-            #[inline(always)]
-            || self.verdict(condition),
-        ) {
+        let verdict = match self.registers.truth(condition) {
+            None => self.verdict(condition),
+            uniform => uniform,
+        };
+        if let Some(holds) = verdict {
             return self.go_to(if holds { yes } else { no });
         }
         let taken = self.active.mask & self.registers.mask(condition);

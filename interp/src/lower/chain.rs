@@ -3,13 +3,14 @@
 use alloc::vec;
 use alloc::vec::Vec;
 
-use refcube_ir::ElemType::{F32, F64, I32, I64, U32, U64};
+use refcube_ir::ElemType::{BF16, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64};
 use refcube_ir::Op;
 use smallvec::SmallVec;
 
 use super::allocate::Allocation;
 use super::graph::{Graph, Kind, Node, Val};
 use crate::engine::{ACTIVE, Regs, Shape, ones};
+use crate::scalar::Func;
 use crate::step::chain::{Action, ChainOp, Operand};
 
 /// Each load that moves ahead of a chain holds a register all through it.
@@ -20,11 +21,12 @@ const MOST_PASSED: usize = 32;
 /// See [`Node::action`].
 fn action(graph: &Graph, node: &Node) -> Option<Action> {
     // An op with an affine argument has a step of its own.
-    let has_words = graph.shape(*node.outs.first()?) == Shape::Varying
-        && graph.class(*node.args.last()?).size >= 4
+    let is_varying = graph.shape(*node.outs.first()?) == Shape::Varying
         && node.args.iter().all(|&arg| graph.shape(arg) != Shape::Affine);
     let func = match node.kind {
-        _ if !has_words => return None,
+        _ if !is_varying => return None,
+        Kind::Compute(func) if func.op == Op::Cast && !func.is_guard => return cast(func),
+        _ if graph.class(*node.args.last()?).size < 4 => return None,
         Kind::Compute(func) | Kind::Choose(func, _) if !func.is_guard => func,
         Kind::Assign { control } if graph.shape(control) == Shape::Uniform => return Some(Action::Take),
         Kind::Assign { .. } => return Some(Action::KeepIf),
@@ -66,6 +68,22 @@ fn action(graph: &Graph, node: &Node) -> Option<Action> {
         (Op::Le, U32 | U64) => Action::LeUnsigned,
         (Op::Lt, I32 | I64) => Action::LtSigned,
         (Op::Le, I32 | I64) => Action::LeSigned,
+        _ => return None,
+    })
+}
+
+fn cast(func: Func) -> Option<Action> {
+    Some(match (func.ty, func.to) {
+        (U8, U32 | I32) => Action::TakeU8,
+        (I8, U32 | I32) => Action::TakeI8,
+        (U16, U32 | I32) => Action::TakeU16,
+        (I16, U32 | I32) => Action::TakeI16,
+        (F16, F32) => Action::TakeF16,
+        (BF16, F32) => Action::TakeBf16,
+        (U32 | I32, U8 | I8) => Action::PutU8,
+        (U32 | I32, U16 | I16) => Action::PutU16,
+        (F32, F16) => Action::PutF16,
+        (F32, BF16) => Action::PutBf16,
         _ => return None,
     })
 }
@@ -140,6 +158,12 @@ fn follow_values(run: &mut [Node], uses: &[u32]) {
     }
 }
 
+fn ignores_nan_bits(Func { op, ty, to, .. }: Func) -> bool {
+    use Op::*;
+    matches!((op, ty), (Add | Sub | Mul | Div | Fma | Lt | Le | Min | Max | Exp | Tanh, F32 | F64))
+        || matches!((op, ty, to), (Cast, F32, F16 | BF16))
+}
+
 /// By value: whether some reader could tell one NaN from another.
 pub struct Chains(Vec<bool>);
 
@@ -147,10 +171,7 @@ impl Chains {
     pub fn new(graph: &Graph) -> Self {
         let mut has_bits_read = vec![false; graph.values.len()];
         for node in graph.blocks.iter().flat_map(|block| &block.nodes) {
-            let is_arithmetic = matches!(node.kind, Kind::Compute(func) if matches!(func.ty, F32 | F64) && matches!(
-                func.op,
-                Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Fma | Op::Lt | Op::Le | Op::Min | Op::Max | Op::Exp | Op::Tanh
-            ));
+            let is_arithmetic = matches!(node.kind, Kind::Compute(func) if ignores_nan_bits(func));
             node.args.iter().for_each(|&arg| has_bits_read[arg as usize] |= !is_arithmetic);
         }
         Self(has_bits_read)

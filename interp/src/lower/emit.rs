@@ -14,7 +14,7 @@ use crate::check::{Flow, Origin, Rule};
 use crate::engine::{ACTIVE, Class, Reg, Regs, Shape, Shelves};
 use crate::program::{Block, Tables};
 use crate::scalar::Func;
-use crate::step::chain::{self, Chain, ChainOp, Linker, Stream};
+use crate::step::chain::{self, Chain, ChainOp, Linker};
 use crate::step::ragged::{self, Ragged};
 use crate::step::{self, Step, Target};
 use crate::tape::Role;
@@ -113,7 +113,7 @@ impl Emitter<'_> {
         self.positions.extend(classes[self.positions.len()..].iter().map(|&class| self.shelves.add(class)));
         let links = Chain::new(&self.linker.link(self.code.chain_ops[ops].iter().cloned()), |operand| {
             let reg = operand.register().expect("only a tape has sites").0 as usize;
-            (Stream::Shelf(classes[reg].by_layout()), self.positions[reg] as isize)
+            (classes[reg].by_layout(), self.positions[reg] as isize)
         });
         let step = if self.settings.has_checks {
             let first = self.code.steps.len();

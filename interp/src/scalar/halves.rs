@@ -3,7 +3,7 @@
 use super::float::Float;
 
 const SIGN: u32 = 1 << 31;
-const NAN: u16 = 0x7fff;
+pub const NAN: u16 = 0x7fff;
 /// f32's bias less f16's, in the exponent's place.
 const REBIAS: u32 = (127 - 15) << 23;
 const LEAST_NORMAL: u32 = REBIAS + (1 << 23);

@@ -5,7 +5,7 @@
 mod cast;
 mod float;
 
-mod halves;
+pub mod halves;
 mod int;
 mod lane;
 pub mod mma;

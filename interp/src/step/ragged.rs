@@ -9,19 +9,23 @@ use alloc::vec::Vec;
 use core::mem::{replace, take};
 use core::ops::Range;
 
-use bytemuck::Pod;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x4, f64x2};
+use fearless_simd::{f32x16, f64x8};
 use refcube_ir::{ElemType, Op};
 
+use super::vectors::deal;
 use super::{Step, wide};
 use crate::SimdLevel;
-use crate::engine::{Machine, Mask, Reg};
-use crate::scalar::{Float, Func};
+use crate::engine::{MAX_LANES, Machine, Mask, Reg};
+use crate::scalar::vectorized::{Vector, fma};
+use crate::scalar::{BLOCK, Float, Func, Lane};
 
-/// How many rows are added up side by side, and how long they may be.
-const TOGETHER: usize = 4;
-const LONGEST_TOGETHER: usize = 48;
+/// The most terms that wait to be added up.
+const MOST_WAITING: usize = 2 * MAX_LANES;
+/// How many of a row's terms are read at once.
+const STRIP: usize = 4;
+/// Rows are read as far as the longest beside them.
+const ROOM: usize = 2 * MOST_WAITING + STRIP;
 
 /// `for counter in counter..end { ..; sum = func(terms.., sum) }`.
 pub struct Ragged {
@@ -46,35 +50,31 @@ pub fn can_sum(func: Func) -> bool {
 
 /// Leaves the loop with no round to run, or else as it was.
 pub fn sum(ragged: Ragged, level: SimdLevel) -> Box<dyn Step> {
+    macro_rules! by {
+        ($simd:ident, $m:ident, $vector:ident, $finish:expr, |$($name:pat_param),*| $add:expr) => {
+            ragged.run($simd, $m, #[inline(always)] |$($name),*| -> $vector<_> { $add }, $finish)
+        };
+    }
     wide!(level, |simd, m| match (ragged.func.op, ragged.func.ty) {
-        (Op::Add, ElemType::F32) => ragged.run(m, |a: f32, _, sum| a + sum, Float::canonical),
-        (Op::Add, ElemType::F64) => ragged.run(m, |a: f64, _, sum| a + sum, Float::canonical),
-        (Op::Add, _) => ragged.run(m, |a: u32, _, sum| a.wrapping_add(sum), |sum| sum),
-        (_, ElemType::F32) => {
-            ragged.run(
-                m,
-                #[inline(always)]
-                |a, b, sum| fma::<_, f32x4<_>>(simd, a, b, sum),
-                Float::canonical,
-            )
-        }
-        _ => ragged.run(
-            m,
-            #[inline(always)]
-            |a, b, sum| fma::<_, f64x2<_>>(simd, a, b, sum),
-            Float::canonical
-        ),
+        (Op::Add, ElemType::F32) => by!(simd, m, f32x16, Float::canonical, |a, _, sum| a + sum),
+        (Op::Add, ElemType::F64) => by!(simd, m, f64x8, Float::canonical, |a, _, sum| a + sum),
+        (Op::Add, _) =>
+            by!(simd, m, f32x16, |sum| sum, |a, _, sum| f32x16::from_bits(a.to_bits() + sum.to_bits())),
+        (_, ElemType::F32) => by!(simd, m, f32x16, Float::canonical, |a, b, sum| fma(a, b, sum)),
+        _ => by!(simd, m, f64x8, Float::canonical, |a, b, sum| fma(a, b, sum)),
     })
 }
 
-#[inline(always)]
-fn fma<S: Simd, V: SimdFloat<S>>(simd: S, a: V::Element, b: V::Element, c: V::Element) -> V::Element {
-    V::splat(simd, a).mul_add_precise(V::splat(simd, b), V::splat(simd, c))[0]
-}
-
 impl Ragged {
+    /// Integers pass as floats of their size.
     #[inline(always)]
-    fn run<T: Pod>(&self, m: &mut Machine<'_>, add: impl Fn(T, T, T) -> T, finish: impl Fn(T) -> T) {
+    fn run<S: Simd, V: Vector<S>>(
+        &self,
+        simd: S,
+        m: &mut Machine<'_>,
+        add: impl Fn(V, V, V) -> V,
+        finish: impl Fn(V::Element) -> V::Element,
+    ) {
         let is_anyones = |&load: &usize| m.routes[load].view.lane_stride == 0 && !m.needs_check(load);
         if !m.runs_to_end || m.taint.is_on || !self.loads.iter().all(is_anyones) {
             return;
@@ -97,15 +97,27 @@ impl Ragged {
         let (mut ranges, mut rows) =
             (Rounds::of(if is_one_range { &whole } else { &rounds }), Rounds::of(&rounds));
         let (mut sums, findings) =
-            (m.registers.lanes::<T>(self.sum)[span.clone()].to_vec(), take(&mut m.findings));
+            (m.registers.lanes(self.sum)[span.clone()].to_vec(), take(&mut m.findings));
+        sums.resize(span.len() + V::LEN, Lane::from_raw(0));
+        let mut room = take(&mut m.waiting_terms);
+        room.resize(2 * ROOM, 0);
+        let [a, b, ..] = bytemuck::cast_slice_mut(&mut room).as_chunks_mut::<ROOM>().0 else {
+            unreachable!()
+        };
+        let mut waiting = 0;
         while left > 0 && m.findings.is_empty() && !m.taint.is_on {
             let count = left.min(m.geometry.lanes as u64) as usize;
             left -= count as u64;
             ranges.number(&starts, &mut m.registers.lanes_mut(self.counter)[..count]);
             self.find_terms(count, m);
-            let [a, b] = self.terms;
-            rows.add_up(&m.registers.lanes(a)[..count], &m.registers.lanes(b)[..count], &mut sums, &add);
+            a[waiting..][..count].copy_from_slice(&m.registers.lanes(self.terms[0])[..count]);
+            b[waiting..][..count].copy_from_slice(&m.registers.lanes(self.terms[1])[..count]);
+            waiting += count;
+            if left == 0 || waiting + m.geometry.lanes > MOST_WAITING {
+                rows.add_up(simd, [a, b], take(&mut waiting), &mut sums, &add);
+            }
         }
+        m.waiting_terms = room;
         let is_sound = replace(&mut m.findings, findings).is_empty() && !m.taint.is_on;
         m.taint.reset();
         m.activate(active);
@@ -163,59 +175,56 @@ impl<'a> Rounds<'a> {
         }
     }
 
-    /// Adds the terms of the next rounds to the `sums` of their rows.
+    /// Adds the terms of the next `count` rounds to the `sums` of their rows. Each sum waits for the one before it, so
+    /// a vector of rows goes side by side.
     #[inline(always)]
-    fn add_up<T: Pod>(&mut self, mut a: &[T], mut b: &[T], sums: &mut [T], add: &impl Fn(T, T, T) -> T) {
-        let mut partial = [[T::zeroed(); TOGETHER]; LONGEST_TOGETHER + 1];
-        while !a.is_empty() {
-            let count = self.add_together(a, b, sums, &mut partial, add).unwrap_or_else(
-                #[inline(always)]
-                || {
-                    let (row, rounds) = self.next(a.len());
-                    let mut sum = sums[row];
-                    for (&a, &b) in a[..rounds.len()].iter().zip(b) {
-                        sum = add(a, b, sum);
-                    }
-                    sums[row] = sum;
-                    rounds.len()
-                },
-            );
-            (a, b) = (&a[count..], &b[count..]);
-        }
-    }
-
-    /// Adds up a few short rows, if they are next, and returns how many terms they have. Each sum waits for the one
-    /// before it and each row's end is mispredicted, so all go on as far as the longest, and keep every `partial` sum.
-    #[inline(always)]
-    fn add_together<T: Pod>(
+    fn add_up<S: Simd, V: Vector<S>>(
         &mut self,
-        a: &[T],
-        b: &[T],
-        sums: &mut [T],
-        partial: &mut [[T; TOGETHER]],
-        add: &impl Fn(T, T, T) -> T,
-    ) -> Option<usize> {
-        let lengths: [u32; TOGETHER] = *self.lengths[self.row..].first_chunk().filter(|_| self.done == 0)?;
-        let longest = lengths.iter().fold(0, |most, &own| own.max(most)) as usize;
-        let (first, later) = partial.get_mut(..=longest)?.split_first_mut()?;
-        let (mut terms, mut count) = ([(a, b); TOGETHER], 0);
-        for (terms, length) in terms.iter_mut().zip(lengths) {
-            *terms = (a.get(count..count + longest)?, b.get(count..count + longest)?);
-            count += length as usize;
-        }
-        let sums = sums[self.row..].first_chunk_mut::<TOGETHER>()?;
-        let mut own = *sums;
-        *first = own;
-        for (round, partial) in later.iter_mut().enumerate() {
-            for (sum, (a, b)) in own.iter_mut().zip(terms) {
-                *sum = add(a[round], b[round], *sum);
+        simd: S,
+        [a, b]: [&[V::Element; ROOM]; 2],
+        count: usize,
+        sums: &mut [V::Element],
+        add: &impl Fn(V, V, V) -> V,
+    ) {
+        let (number, mut taken) = (|count: usize| V::Element::from_f64(count as i32 as f64), 0);
+        while taken < count {
+            let (sums, mut starts, mut lengths) =
+                (&mut sums[self.row..][..V::LEN], [0; BLOCK], [number(0); BLOCK]);
+            let mut longest = 0;
+            for at in 0..V::LEN {
+                let length = if taken < count { self.next(count - taken).1.len() } else { 0 };
+                (starts[at], lengths[at], longest) = (taken, number(length), length.max(longest));
+                taken += length;
             }
-            *partial = own;
+            let (mut sum, mut left) = (V::from_slice(simd, sums), V::from_slice(simd, &lengths[..V::LEN]));
+            for round in (0..longest).step_by(STRIP) {
+                let (a, b) =
+                    (strips::<S, V>(simd, a, &starts, round), strips::<S, V>(simd, b, &starts, round));
+                for at in 0..STRIP {
+                    sum = left.simd_gt(number(0)).select(add(a[at], b[at], sum), sum);
+                    left -= number(1);
+                }
+            }
+            sum.store_slice(sums);
         }
-        for (at, sum) in sums.iter_mut().enumerate() {
-            *sum = partial[lengths[at] as usize][at];
-        }
-        self.row += TOGETHER;
-        Some(count)
     }
+}
+
+/// For each of the rounds from `round` on, its term in each of the rows at `starts`.
+#[inline(always)]
+fn strips<S: Simd, V: Vector<S>>(
+    simd: S,
+    terms: &[V::Element; ROOM],
+    starts: &[usize; BLOCK],
+    round: usize,
+) -> [V; STRIP] {
+    let (terms, mut rows) = (&terms[round % MOST_WAITING..], [[terms[0]; STRIP]; BLOCK]);
+    for (row, start) in rows.iter_mut().zip(starts).take(V::LEN) {
+        row.copy_from_slice(&terms[start % MOST_WAITING..][..STRIP]);
+    }
+    let mut parts = [V::splat(simd, terms[0]); STRIP];
+    for (part, rows) in parts.iter_mut().zip(rows.as_flattened().chunks_exact(V::LEN)) {
+        *part = V::from_slice(simd, rows);
+    }
+    deal(parts)
 }

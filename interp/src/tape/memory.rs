@@ -16,7 +16,7 @@ use super::{Entry, Unchecked};
 use crate::engine::{ACTIVE, Machine, Reg, Regs, ones};
 use crate::program::AccessKind;
 use crate::scalar::BLOCK;
-use crate::step::chain::{Action, ChainOp, Operand, Site, VECTOR, even_tile};
+use crate::step::chain::{Action, ChainOp, Operand, Site, even_tile};
 use crate::step::{LOOKAHEAD, Route, Target};
 
 /// Where each cube goes on from the last, prefetches further ahead than this only get in the way.
@@ -105,7 +105,7 @@ impl Recorder {
         let access = &m.program.tables.accesses[placed.target.id];
         let (lowest, highest) = grid.extremes(&m.active.block_lanes(), &m.geometry);
         let (is_wide, is_vector) = (access.elem.size() == 8, registers.len() > 1);
-        let within = if is_vector { VECTOR as i32 } else { site.within };
+        let within = if is_vector { site.bytes.into() } else { site.within };
         let site = Site { region: view.region as u32, within, ..site };
         let mut touched = Touched {
             site,
@@ -117,8 +117,11 @@ impl Recorder {
         };
         let is_far = !self.touch(is_wide, &mut touched, m) && view.is_far && site.down != 0 && ahead != 0;
         // The parts of a vector each take a piece of a tile's memory.
-        let piece_size =
-            if is_vector { VECTOR * even_tile(m.active.blocks.len(), m.program.options.simd) } else { 0 };
+        let piece_size = if is_vector {
+            usize::from(site.bytes) * even_tile(m.active.blocks.len(), m.program.options.simd)
+        } else {
+            0
+        };
         for piece in touched.numbers.len()..registers.len() {
             let site = Site { address: site.address.wrapping_add(piece * piece_size), ..site };
             let number = self.add_site(placed, site, 0);
@@ -137,7 +140,8 @@ impl Recorder {
                 self.value(reg).content = Content { identity, part };
                 continue;
             }
-            let mut store = ChainOp::copy(Operand::Register(reg), Operand::Site(number), is_wide);
+            let mut store =
+                ChainOp::copy(Operand::Register(reg), Operand::Site(number), access.elem.size() as u8);
             if !m.active.has_whole_blocks() {
                 store.action = Action::KeepIf;
                 store.args.extend([store.out, Operand::Register(ACTIVE)]);
@@ -169,12 +173,16 @@ impl Recorder {
         let (access, Route { view, grid, .. }) = (&m.program.tables.accesses[placed.target.id], placed.route);
         let (region, lanes) = (&m.memory.regions[view.region], m.active.block_lanes());
         let (size, item, stride) = (access.elem.size(), access.item_size() as isize, grid.row_stride());
-        let (site, has_columns) = site_of(&grid, VECTOR / size, &m.geometry).filter(|_| size >= 4)?;
+        let (site, has_columns) = site_of(&grid, size, &m.geometry)?;
+        // No link merges or spreads narrow values.
+        if size < 4 && (stride == 0 || (placed.is_write && !m.active.has_whole_blocks())) {
+            return None;
+        }
         let parts = placed.registers.iter().map(|&reg| self.value(reg).content);
         let has_form = access.width == 1
             || ((!placed.is_write || Parts::are_one(parts))
                 && (self.parts.is_allowed && m.active.mask == m.everyone && m.active.has_whole_blocks())
-                && (size, grid.linear, view.spread) == (4, Some(item), 1));
+                && (size <= 4 && (grid.linear, view.spread) == (Some(item), 1)));
         let is_in_place = match placed.is_write {
             true => {
                 stride == item && grid.is_injective(item as usize, &m.geometry) && region.stored.is_none()

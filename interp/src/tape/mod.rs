@@ -26,7 +26,7 @@ use self::sites::Sites;
 use crate::engine::{Grid, Group, Machine, Mask, Reg};
 use crate::program::ENTRY;
 use crate::scalar::Func;
-use crate::step::chain::Chain;
+use crate::step::chain::Planned;
 use crate::step::{Route, Target};
 
 /// How many more cubes, or batches, make a recording pay. Tests have few, and should use tapes too.
@@ -50,7 +50,7 @@ pub enum Role {
 }
 
 enum Entry {
-    Chain(Chain, Range<usize>),
+    Chain(Planned),
     /// A position in the program's steps.
     Step(usize),
     /// The step of an access that needs no checks, the access, its route, and the site that says where that is now.
@@ -69,7 +69,7 @@ impl Entry {
     /// Those that playing it looks at.
     fn sites(&self) -> Vec<u32> {
         match self {
-            Self::Chain(chain, _) => chain.sites().collect(),
+            Self::Chain(chain) => chain.sites().collect(),
             Self::Settled(.., site) => alloc::vec![*site],
             _ => Vec::new(),
         }
@@ -174,7 +174,7 @@ impl Machine<'_> {
             if let Some((tape, end)) = &mut deck.tape
                 && tape.fits(self)
             {
-                let early = if tape.play_across(self) { None } else { tape.play(self) };
+                let early = if tape.play_across(self) { None } else { tape.play(false, self) };
                 deck.misses *= u64::from(early.is_some() || !tape.is_whole);
                 (block, first) = tape.hand_over(early.unwrap_or(end), self);
             }

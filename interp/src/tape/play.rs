@@ -5,7 +5,6 @@ use fearless_simd::Simd;
 use super::{Entry, Handover, Restore, Tape, Unchecked};
 use crate::engine::Machine;
 use crate::simd::at_level;
-use crate::step::chain;
 
 impl Tape {
     /// Moves the tape to the cube that is about to start, if it holds there.
@@ -33,25 +32,24 @@ impl Tape {
             return false;
         }
         for row in 0..count as isize {
-            self.sites.turn(Some(row), &self.motions);
-            self.play(m);
+            self.sites.go_to_row(row, &self.motions);
+            self.play(true, m);
         }
-        self.sites.turn(None, &self.motions);
         m.turn += count as u64 - 1;
         true
     }
 
     /// Returns where the cube went another way, if it did.
-    pub(super) fn play(&self, m: &mut Machine<'_>) -> Option<&Handover> {
-        at_level!(m.program.options.simd, simd => simd.vectorize(#[inline(always)] || self.play_entries(m)))
+    pub(super) fn play(&self, is_across: bool, m: &mut Machine<'_>) -> Option<&Handover> {
+        at_level!(m.program.options.simd, simd => simd.vectorize(#[inline(always)] || self.play_entries(is_across, m)))
     }
 
     #[inline(always)]
-    fn play_entries(&self, m: &mut Machine<'_>) -> Option<&Handover> {
+    fn play_entries(&self, is_across: bool, m: &mut Machine<'_>) -> Option<&Handover> {
         let steps = &m.program.steps;
         for entry in &self.entries {
             match entry {
-                Entry::Chain(links, blocks) => chain::run(links, &self.sites.all, blocks.clone(), m),
+                Entry::Chain(chain) => chain.run(&self.sites.all, is_across, m),
                 Entry::Step(step) => steps[*step].run(m),
                 Entry::Settled(step, id, route, site) => {
                     m.routes[*id] = **route;

@@ -126,6 +126,11 @@ impl Recorder {
         self.tape.is_blind &=
             self.tape.is_whole && !self.has_columns && m.program.batch_lanes > 0 && m.batch == 1;
         self.tape.is_blind &= self.tape.sites.go_on_across(&self.tape.motions);
+        for entry in self.tape.entries.iter_mut().filter(|_| self.tape.is_blind) {
+            if let Entry::Chain(chain) = entry {
+                chain.plan_across(&self.tape.sites.all);
+            }
+        }
         self.tape.sites.follow_only(self.tape.entries.iter().flat_map(Entry::sites));
         let is_sound = !m.taint.is_on && !self.parts.is_spoilt && self.arrays.are_proved(m);
         let is_of_use = is_sound && self.dropped > end.restores.len();

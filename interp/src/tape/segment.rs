@@ -12,7 +12,7 @@ use super::record::{Recorder, STEP_BYTES};
 use super::registers::{Home, Value};
 use super::sites::Pace;
 use crate::engine::{Machine, Reg};
-use crate::step::chain::{Action, Chain, ChainOp, Linker, Operand, Site, Stream, even_tile};
+use crate::step::chain::{Action, Chain, ChainOp, Linker, Operand, Planned, Site, Stream, even_tile};
 
 /// Each access is compared with those before it.
 const MOST_ACCESSES: usize = 256;
@@ -78,7 +78,7 @@ impl Recorder {
     pub(super) fn touch(&mut self, is_wide: bool, touched: &mut Touched, m: &Machine<'_>) -> bool {
         self.make_way(is_wide, Some(touched), m);
         if touched.is_write {
-            self.load_from(Some(touched.site.region));
+            self.load_from(Some(touched.site.region), m);
         }
         let earlier = &mut self.segment.touched;
         if let Some(twin) = earlier.iter().position(|it| (it.site, it.pace) == (touched.site, touched.pace)) {
@@ -95,15 +95,19 @@ impl Recorder {
     }
 
     /// Loads the values that were left in `region`, or anywhere.
-    fn load_from(&mut self, region: Option<u32>) {
-        let Segment { loaded, ops, is_wide, .. } = &mut self.segment;
+    fn load_from(&mut self, region: Option<u32>, m: &Machine<'_>) {
+        let Segment { loaded, ops, .. } = &mut self.segment;
         loaded.retain(|&reg| {
             let home = &mut self.values[reg.0 as usize].home;
             let Home::Site(site) = *home else { return false };
             let stays = region.is_some_and(|region| region != self.tape.sites.all[site as usize].region);
             if !stays {
                 *home = Home::Own;
-                ops.push(ChainOp::copy(Operand::Site(site), Operand::Register(reg), *is_wide));
+                ops.push(ChainOp::copy(
+                    Operand::Site(site),
+                    Operand::Register(reg),
+                    m.registers.class(reg).size,
+                ));
             }
             stays
         });
@@ -138,7 +142,7 @@ impl Recorder {
 
     /// `is_last` if the cube ends with it.
     pub(super) fn close_segment(&mut self, is_last: bool, m: &Machine<'_>) {
-        self.load_from(None);
+        self.load_from(None, m);
         let Segment { ops, blocks, touched, even, far, linker, .. } = &mut self.segment;
         let has_pieces = touched.iter().any(|touched| touched.numbers.len() > 1);
         let columns = touched.drain(..).filter_map(|touched| touched.columns).max().unwrap_or(1);
@@ -154,18 +158,18 @@ impl Recorder {
         let mut links = linker.link_in_any_order(ops.drain(..), is_last);
         links.prefetch(take(far));
         let mut streams = self.tape.sites.streams();
-        let mut chain = Chain::new(&links, |operand| match operand {
+        let chain = Chain::new(&links, |operand| match operand {
             Operand::Register(reg) => {
                 (Stream::File(m.registers.class(reg).by_layout()), m.registers.place(reg).0 as isize)
             }
             Operand::Site(site) => streams(site),
         });
-        chain.columns = columns as u8;
-        if has_pieces {
-            chain.longest_tile = even_tile(blocks.len(), m.program.options.simd);
-        }
         if !links.is_empty() {
-            self.tape.entries.push(Entry::Chain(chain, blocks.clone()));
+            let level = m.program.options.simd;
+            let longest = if has_pieces { even_tile(blocks.len(), level) } else { usize::MAX };
+            let mut runs = Vec::new();
+            chain.for_each_run(blocks.clone(), columns as u8, longest, level, |run| runs.push(run));
+            self.tape.entries.push(Entry::Chain(Planned::new(chain, runs, &self.tape.sites.all)));
         }
     }
 }

@@ -8,7 +8,7 @@ use super::motion::Motions;
 use crate::engine::{Geometry, Grid};
 use crate::scalar::BLOCK;
 use crate::step::Rows;
-use crate::step::chain::{Site, Stream};
+use crate::step::chain::{Site, Stream, VECTOR};
 
 /// How an address follows the cube.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -37,8 +37,9 @@ pub struct Sites {
     paces: Vec<(Option<Pace>, isize)>,
 }
 
-/// The vectors of `lanes` items each along `grid`, and whether they need a cube's columns to be tiles of their own.
-pub fn site_of(grid: &Grid, lanes: usize, geometry: &Geometry) -> Option<(Site, bool)> {
+/// The vectors of elements of `size` along `grid`, and whether they need a cube's columns to be tiles of their own.
+pub fn site_of(grid: &Grid, size: usize, geometry: &Geometry) -> Option<(Site, bool)> {
+    let lanes = BLOCK.min(VECTOR / size);
     let is_flat = geometry.lane_steps[2] == geometry.lanes && geometry.dims[0].is_multiple_of(BLOCK);
     let across = i32::try_from(grid.row_stride().checked_mul(lanes as isize)?).ok()?;
     let (down, has_columns) = match grid.linear {
@@ -53,7 +54,7 @@ pub fn site_of(grid: &Grid, lanes: usize, geometry: &Geometry) -> Option<(Site, 
         across,
         down,
         within: down,
-        is_splat: across == 0,
+        bytes: if across == 0 { size } else { size * lanes } as u8,
         ..Site::default()
     };
     Some((site, has_columns))
@@ -99,19 +100,17 @@ impl Sites {
         self.moving.len() == self.all.len()
             && self.moving.iter().all(|Moving { site, pace: Pace { motion, item }, .. }| {
                 motions.step(*motion) * item == site.across as isize
-                    && (site.is_splat || site.across < site.down)
+                    && (site.across == 0 || site.across < site.down)
             })
     }
 
-    /// Makes each site `row` of this cube and of those that follow it; without one, this cube's rows again.
+    /// Moves each site to `row` of the cube, and each that is ahead to a later one.
     #[inline]
-    pub fn turn(&mut self, row: Option<isize>, motions: &Motions) {
-        self.follow(motions);
-        for Moving { number, site, ahead, .. } in &self.moving {
-            let (own, step) = (&mut self.all[*number], if row.is_some() { site.across } else { site.down });
-            let rows = row.map_or(0, |row| if *ahead == 0 { row } else { row + 2 });
-            let bytes = (rows * site.down as isize).wrapping_sub(if row.is_some() { *ahead } else { 0 });
-            *own = Site { address: own.address.wrapping_add_signed(bytes), down: step, within: step, ..*own };
+    pub fn go_to_row(&mut self, row: isize, motions: &Motions) {
+        for Moving { number, site, pace: Pace { motion, item }, ahead } in &self.moving {
+            let rows = if *ahead == 0 { row } else { row + 2 };
+            let bytes = motions.shift(*motion) as isize * item + rows * site.down as isize;
+            self.all[*number].address = site.address.wrapping_add_signed(bytes);
         }
     }
 }

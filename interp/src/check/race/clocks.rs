@@ -72,7 +72,10 @@ impl Clocks {
     #[inline(always)]
     pub fn next_cube(&mut self) {
         (self.cube, self.now, self.barrier) = (self.cube + 1, 0, 0);
-        self.planes.fill(0);
+        // Filling nothing would still call `memset`, whose masked store to a dangling address takes 100 ns.
+        if self.has_sync_plane {
+            self.planes.fill(0);
+        }
         self.mates.clear();
         self.fences.iter_mut().for_each(Fences::next_cube);
     }

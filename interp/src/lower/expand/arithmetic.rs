@@ -10,8 +10,13 @@ use crate::lower::graph::{Kind, Link, Val, Vals};
 use crate::scalar::{Func, is_narrow, is_native};
 
 impl Expander<'_> {
-    /// A node for `func` as it stands.
+    /// Nodes for a `func` that exists.
     pub(super) fn node(&mut self, func: Func, args: &[Val]) -> Val {
+        self.promoted(func, args).unwrap_or_else(|| self.exact_node(func, args))
+    }
+
+    /// A node for `func` as it stands.
+    pub(super) fn exact_node(&mut self, func: Func, args: &[Val]) -> Val {
         let out = self.graph.value(Class::of(if func.is_guard { ElemType::Bool } else { func.to }));
         let is_index = func.ty.is_int() && func.ty.size() >= 4;
         for (position, &arg) in args.iter().enumerate() {
@@ -32,7 +37,7 @@ impl Expander<'_> {
         self.node(Func::new(op, elem, elem), args)
     }
 
-    fn may_be_undefined(&self, func: Func, args: &[Val]) -> bool {
+    pub(super) fn may_be_undefined(&self, func: Func, args: &[Val]) -> bool {
         let second = args.get(1).and_then(|&second| self.graph.values[second as usize].constant);
         func.is_partial()
             && match (func.op, second) {

@@ -7,6 +7,7 @@ mod loops;
 mod matrix;
 mod memory;
 mod probe;
+mod promote;
 mod sources;
 mod values;
 
@@ -21,6 +22,7 @@ use refcube_ir::{
 
 use self::control::Open;
 use self::memory::Place;
+use self::promote::Twin;
 use super::Settings;
 use super::graph::{Graph, Kind, Link, Node, Source, Val, Vals};
 use crate::engine::{Class, Shape};
@@ -40,6 +42,7 @@ pub fn expand(module: &Module, kernel: &Kernel, settings: Settings) -> (Graph, T
         sources: HashMap::with_capacity(kernel.names.len()),
         builtins: [None; _],
         hidden: HashMap::new(),
+        twins: HashMap::new(),
         open: Open::new(always),
         location: kernel.location,
     };
@@ -80,6 +83,8 @@ struct Expander<'a> {
     builtins: [Option<Val>; Builtin::ALL.len()],
     /// Arrays that the source does not name, by the op that needs them and its first operand.
     hidden: HashMap<(Op, Variable), Place>,
+    /// By narrow integer.
+    twins: HashMap<Val, Twin>,
     open: Open,
     /// Of the instruction being expanded.
     location: Location,

@@ -24,7 +24,21 @@ impl Action {
     fn is_float_arithmetic(self) -> bool {
         use Action::*;
         matches!(self, AddFloat | SubFloat | MulFloat | SquareFloat | DivFloat | MinFloat | MaxFloat)
-            || matches!(self, NegFloat | FmaFactor | MulAddFactor)
+            || matches!(self, NegFloat | FmaFactor | MulAddFactor | TakeF16 | TakeBf16)
+    }
+
+    /// Whether it does not look at the accumulator.
+    fn is_take(self) -> bool {
+        use Action::*;
+        matches!(self, Take | TakeU8 | TakeI8 | TakeU16 | TakeI16 | TakeF16 | TakeBf16)
+    }
+
+    fn is_narrow_put(self) -> bool {
+        matches!(self, Self::PutU8 | Self::PutU16 | Self::PutF16 | Self::PutBf16)
+    }
+
+    fn is_move(self) -> bool {
+        matches!(self, Self::Move8 | Self::Move16)
     }
 
     fn is_comparison(self) -> bool {
@@ -51,33 +65,38 @@ impl Action {
 }
 
 impl ChainOp {
-    pub fn copy(from: Operand, out: Operand, is_wide: bool) -> Self {
-        Self {
-            action: Action::Take,
-            args: [from].into(),
-            out,
-            dying: Regs::new(),
-            is_wide,
-            has_bits_read: true,
-        }
+    /// Of values of `size` bytes.
+    pub fn copy(from: Operand, out: Operand, size: u8) -> Self {
+        let action = match size {
+            1 => Action::Move8,
+            2 => Action::Move16,
+            _ => Action::Take,
+        };
+        Self { action, args: [from].into(), out, dying: Regs::new(), is_wide: size == 8, has_bits_read: true }
     }
 
     /// Takes in the op `before` it, if one link does both and nothing else needs what passes between them.
     fn absorb(&mut self, before: &Self) -> bool {
-        let (Operand::Register(passed), &[a, b]) = (before.out, &*self.args) else { return false };
-        let other = if a == before.out { b } else { a };
-        if (a == before.out) == (b == before.out) || !self.dying.contains(&passed) {
+        if !before.out.register().is_some_and(|passed| self.dying.contains(&passed)) {
             return false;
         }
-        (self.action, self.args) = match (before.action, self.action) {
-            (Action::MulFloat, Action::AddFloat) => {
+        let other = match *self.args {
+            [a, b] if (a == before.out) != (b == before.out) => Some(if a == before.out { b } else { a }),
+            [a] if a == before.out => None,
+            _ => return false,
+        };
+        (self.action, self.args) = match (before.action, self.action, other) {
+            (Action::MulFloat, Action::AddFloat, Some(other)) => {
                 (Action::MulAddFactor, [before.args[0], before.args[1], other].into())
             }
-            (Action::Shl(amount), Action::Xor) if before.args[0] == other => {
+            (Action::Shl(amount), Action::Xor, Some(other)) if before.args[0] == other => {
                 (Action::XorShl(amount), before.args.clone())
             }
-            (Action::ShrUnsigned(amount), Action::Xor) if before.args[0] == other => {
+            (Action::ShrUnsigned(amount), Action::Xor, Some(other)) if before.args[0] == other => {
                 (Action::XorShr(amount), before.args.clone())
+            }
+            (first, second, None) if first.is_narrow_put() && second.is_move() => {
+                (first, before.args.clone())
             }
             _ => return false,
         };
@@ -180,7 +199,7 @@ impl Linker {
             node.has_bits_read |= node.outlives && node.op.has_bits_read;
             let reads_bits = match node.op.action {
                 Action::Take | Action::KeepIf => node.has_bits_read,
-                Action::LtFloat | Action::LeFloat => false,
+                Action::LtFloat | Action::LeFloat | Action::PutF16 | Action::PutBf16 => false,
                 action => !action.is_float_arithmetic(),
             };
             if node.is_needed() {
@@ -200,8 +219,12 @@ impl Linker {
             if !node.is_needed() {
                 continue;
             }
+            if op.action.is_move() {
+                push(op.action, Some(op.args[0]), Some(op.out));
+                continue;
+            }
             let (position, action) = going_on.take().unwrap_or_else(|| {
-                push(Action::Take, Some(op.args[0]), None);
+                push(if op.action.is_take() { op.action } else { Action::Take }, Some(op.args[0]), None);
                 (0, op.action)
             });
             let [x, y] = [0, 1].map(|at| op.args.get(at + usize::from(at >= position)).copied());
@@ -209,7 +232,11 @@ impl Linker {
                 push(action, x, Some(op.out));
                 continue;
             }
-            if action != Action::Take {
+            if action.is_narrow_put() {
+                push(action, Some(op.out), None);
+                continue;
+            }
+            if !action.is_take() {
                 push(action, x, y);
             }
             if *has_bits_read && op.action.is_float_arithmetic() {

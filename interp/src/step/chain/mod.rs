@@ -5,19 +5,20 @@
 
 mod cursors;
 mod link;
+mod narrow;
 mod order;
 mod tile;
 
 use alloc::boxed::Box;
 use alloc::vec::Vec;
 
-pub use cursors::{Chain, Cursor, Stream};
+pub use cursors::{Chain, Cursor, Planned, Stream};
 pub use link::{ChainOp, Linker};
-pub use tile::{even_tile, run};
+pub use tile::even_tile;
 
 use super::{Step, step};
 use crate::check::Flow;
-use crate::engine::Reg;
+use crate::engine::{Class, Reg};
 
 /// What a link does to the accumulator `a`, with its operands `x` and `y`. A float's NaN is left as the processor
 /// made it, until [`Canonical`](Self::Canonical).
@@ -29,6 +30,20 @@ pub enum Action {
     Put,
     /// Asks for the memory of `x`.
     Prefetch,
+    // These are casts: `a = x` from 8 or 16 bits, and `x = a` to them.
+    TakeU8,
+    TakeI8,
+    TakeU16,
+    TakeI16,
+    TakeF16,
+    TakeBf16,
+    PutU8,
+    PutU16,
+    PutF16,
+    PutBf16,
+    /// `y = x`, of so many bits.
+    Move8,
+    Move16,
     Canonical,
     /// `a = if y { a } else { x }`.
     KeepIf,
@@ -107,8 +122,8 @@ pub struct Site {
     pub down: i32,
     /// To the next vector of a tile. That is `down`, unless the tile's memory is cut in pieces for the parts of a vector.
     pub within: i32,
-    /// Whether each vector is one value.
-    pub is_splat: bool,
+    /// In each vector. One that has fewer than its values take is a single value, for all its lanes.
+    pub bytes: u8,
     pub region: u32,
 }
 
@@ -143,15 +158,15 @@ impl Links {
     }
 }
 
-pub fn chain(chain: Chain) -> Box<dyn Step> {
-    step(move |m| run(&chain, &[], m.active.blocks.clone(), m))
+pub fn chain(chain: Chain<Class>) -> Box<dyn Step> {
+    step(move |m| chain.run(m))
 }
 
 /// Once a cube has an undefined value, a chain's ops run `apart`, since each has its own rule for those.
-pub fn unless_tainted(chain: Chain, apart: Vec<(Flow, Box<dyn Step>)>) -> Box<dyn Step> {
+pub fn unless_tainted(chain: Chain<Class>, apart: Vec<(Flow, Box<dyn Step>)>) -> Box<dyn Step> {
     step(move |m| {
         if !m.taint.is_on {
-            return run(&chain, &[], m.active.blocks.clone(), m);
+            return chain.run(m);
         }
         for (flow, step) in &apart {
             m.spread_undefined(flow);

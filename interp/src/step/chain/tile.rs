@@ -1,87 +1,78 @@
 //! Runs a chain. Its links are vector forms of the scalar functions, and tests hold them to the plain engine.
 
-use core::ops::Range;
-
 use bytemuck::Pod;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, f64x8, u8x64};
+use fearless_simd::{f32x16, f64x8, u8x64, u32x16};
 
 use super::cursors::{TileLink, Tiles, Vectors};
-use super::{Action, Chain, Site, VECTOR};
+use super::narrow;
+use super::{Action, VECTOR};
 use crate::SimdLevel;
-use crate::engine::Machine;
-use crate::scalar::{Float, canonical_nan};
+use crate::scalar::vectorized::{Vector, fma};
+use crate::scalar::{BLOCK, canonical_nan};
 use crate::simd::{at_level, prefetch_at};
 
-/// A vector as floats, which also names the integers of that size.
-trait Vector<S: Simd>: SimdFloat<S, Element: Float + Pod, ByteVector = u8x64<S>> {}
-impl<S: Simd> Vector<S> for f32x16<S> {}
-impl<S: Simd> Vector<S> for f64x8<S> {}
+/// The vectors in a level's longest tile, which takes half of the processor's registers.
+const fn longest<S: Simd>() -> u8 {
+    match S::u32s::LEN {
+        16 => 16,
+        8 => 4,
+        _ => 1,
+    }
+}
 
-/// Whether a level has tiles of so many vectors. The longest takes half of the processor's registers.
-const fn has_tiles_of<S: Simd>(size: usize) -> bool {
-    size == 1 || size == 4 && S::u32s::LEN >= 8 || size == 16 && S::u32s::LEN == 16
+/// The vectors in each size of tile, longest first.
+#[inline(always)]
+pub fn sizes(level: SimdLevel, is_wide: bool) -> &'static [u8] {
+    const fn longest_at<S: Simd>(_: S) -> u8 {
+        longest::<S>()
+    }
+    match (at_level!(level, simd => longest_at(simd)), is_wide) {
+        (16, false) => &[16, 4, 1],
+        (16, true) => &[16, 2],
+        (4, false) => &[4, 1],
+        (4, true) => &[4, 2],
+        (_, false) => &[1],
+        (_, true) => &[2],
+    }
 }
 
 /// The longest tile that so many blocks of 32-bit values are a whole number of.
 pub fn even_tile(blocks: usize, level: SimdLevel) -> usize {
-    fn at<S: Simd>(_: S, blocks: usize) -> usize {
-        [16, 4].into_iter().find(|&size| has_tiles_of::<S>(size) && blocks.is_multiple_of(size)).unwrap_or(1)
+    sizes(level, false).iter().map(|&size| size.into()).find(|&size| blocks.is_multiple_of(size)).unwrap_or(1)
+}
+
+#[inline(always)]
+pub fn run(level: SimdLevel, tiles: &mut Tiles<'_>) {
+    at_level!(level, simd => run_at(simd, tiles));
+}
+
+#[inline(always)]
+fn run_at<S: Simd>(simd: S, tiles: &mut Tiles<'_>) {
+    match tiles.kind() {
+        (false, 16) if const { longest::<S>() == 16 } => run_tiles::<S, f32x16<S>, 16>(simd, tiles),
+        (false, 4) if const { longest::<S>() >= 4 } => run_tiles::<S, f32x16<S>, 4>(simd, tiles),
+        (false, _) => run_tiles::<S, f32x16<S>, 1>(simd, tiles),
+        (true, 16) if const { longest::<S>() == 16 } => run_tiles::<S, f64x8<S>, 16>(simd, tiles),
+        (true, 4) if const { longest::<S>() == 4 } => run_tiles::<S, f64x8<S>, 4>(simd, tiles),
+        (true, _) => run_tiles::<S, f64x8<S>, 2>(simd, tiles),
     }
-    at_level!(level, simd => at(simd, blocks))
 }
 
 #[inline(never)]
-pub fn run(chain: &Chain, sites: &[Site], blocks: Range<usize>, m: &mut Machine<'_>) {
-    at_level!(m.program.options.simd, simd => run_at(simd, (chain, sites), blocks, m));
-}
-
-#[inline(always)]
-fn run_at<S: Simd>(simd: S, chain: (&Chain, &[Site]), blocks: Range<usize>, m: &mut Machine<'_>) {
-    let columns = usize::from(chain.0.columns);
-    let mut rows = 2 * blocks.start..2 * blocks.end;
-    macro_rules! take {
-        ($vector:ident, $size:literal, $column:expr) => {
-            if let Some(tiles) = Tiles::take(chain, $column, &mut rows, m) {
-                run_tiles::<S, $vector<S>, $size>(simd, tiles);
-            }
-        };
-    }
-    if chain.0.is_wide {
-        if const { has_tiles_of::<S>(16) } {
-            take!(f64x8, 16, 0);
-        } else if const { has_tiles_of::<S>(4) } {
-            take!(f64x8, 4, 0);
-        }
-        take!(f64x8, 2, 0);
-        return;
-    }
-    let all_rows = if columns == 1 { blocks } else { blocks.start / columns..blocks.end / columns };
-    for column in 0..columns {
-        rows = all_rows.clone();
-        if const { has_tiles_of::<S>(16) } {
-            take!(f32x16, 16, column);
-        }
-        if const { has_tiles_of::<S>(4) } {
-            take!(f32x16, 4, column);
-        }
-        take!(f32x16, 1, column);
-    }
-}
-
-#[inline(always)]
-fn run_tiles<S: Simd, F: Vector<S>, const N: usize>(simd: S, tiles: Tiles<'_, N>) {
+fn run_tiles<S: Simd, F: Vector<S>, const N: usize>(simd: S, tiles: &mut Tiles<'_>) {
     simd.vectorize(
         #[inline(always)]
         move || {
             let mut tile = Tile { simd, held: [F::splat(simd, bytemuck::Zeroable::zeroed()); N] };
-            let mut left = Some(tiles);
-            while let Some(tiles) = left {
+            loop {
                 let mut links = tiles.links();
                 while let Some(link) = links.next() {
                     tile.apply(link);
                 }
-                left = tiles.rest();
+                if !tiles.advance() {
+                    return;
+                }
             }
         },
     );
@@ -125,20 +116,6 @@ impl Form {
     }
 }
 
-#[inline(always)]
-fn fma<S: Simd, F: Vector<S>>(a: F, b: F, c: F) -> F {
-    /// Without the instruction it is long, and every level that lacks it is its target's baseline.
-    #[inline(never)]
-    fn emulated<S: Simd, F: Vector<S>>(a: F, b: F, c: F) -> F {
-        a.mul_add_precise(b, c)
-    }
-    if const { S::u32s::LEN >= 8 || cfg!(target_arch = "aarch64") } {
-        a.mul_add_precise(b, c)
-    } else {
-        emulated(a, b, c)
-    }
-}
-
 /// `a` where it `wins` or `b` is a NaN. Equal operands give `tie`, since zeros can differ.
 #[inline(always)]
 fn extreme<S: Simd, F: Vector<S>>(a: F, b: F, wins: F::Mask, tie: F::Bits) -> F {
@@ -159,6 +136,18 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<S, F, N> {
             Action::Take => by!(floats, |_, x| x),
             Action::Put => self.put(link),
             Action::Prefetch => self.prefetch(link),
+            Action::TakeU8 => by!(widen, |simd, x| narrow::from_u8(simd, x)),
+            Action::TakeI8 => by!(widen, |simd, x| narrow::from_i8(simd, x)),
+            Action::TakeU16 => by!(widen, |simd, x| narrow::from_u16(simd, x)),
+            Action::TakeI16 => by!(widen, |simd, x| narrow::from_i16(simd, x)),
+            Action::TakeF16 => by!(widen, |simd, x| narrow::from_f16(simd, x)),
+            Action::TakeBf16 => by!(widen, |simd, x| narrow::from_u16(simd, x) << 16),
+            Action::PutU8 => by!(narrow, |a| narrow::to_u8(a)),
+            Action::PutU16 => by!(narrow, |a| narrow::to_u16(a)),
+            Action::PutF16 => by!(narrow, |a| narrow::to_f16(a)),
+            Action::PutBf16 => by!(narrow, |a| narrow::to_bf16(a)),
+            Action::Move8 => Self::copy::<u8>(link),
+            Action::Move16 => Self::copy::<u16>(link),
             Action::Canonical if self.may_have_nan() => by!(float, |a| a.is_nan().select(nan, a)),
             Action::Canonical => {}
             Action::KeepIf => by!(choose, |a, x, y| y.select(a, x)),
@@ -226,6 +215,36 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<S, F, N> {
         let target = link.operand(0);
         for (at, vector) in self.held.iter().enumerate() {
             target.write(at, vector.bitcast::<u8x64<S>>().to_array());
+        }
+    }
+
+    #[inline(always)]
+    fn widen<T: Pod>(&mut self, link: TileLink<'_, '_, N>, f: impl Fn(S, [T; BLOCK]) -> u32x16<S>) {
+        if const { F::LEN == BLOCK } {
+            let source = link.operand(0);
+            for at in 0..N {
+                self.held[at] = f(self.simd, source.read(at)).bitcast::<u8x64<S>>().bitcast();
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn narrow<T: Pod>(&self, link: TileLink<'_, '_, N>, f: impl Fn(u32x16<S>) -> [T; BLOCK]) {
+        if const { F::LEN == BLOCK } {
+            let target = link.operand(0);
+            for (at, vector) in self.held.iter().enumerate() {
+                target.write(at, f(vector.bitcast::<u8x64<S>>().bitcast()));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn copy<T: Pod>(link: TileLink<'_, '_, N>) {
+        if const { F::LEN == BLOCK } {
+            let (source, target) = (link.operand(0), link.operand(1));
+            for at in 0..N {
+                target.write(at, source.read::<[T; BLOCK]>(at));
+            }
         }
     }
 
