@@ -16,6 +16,6 @@ pub use machine::Machine;
 pub use mask::{Active, Lanes, MAX_LANES, Mask, ones};
 pub use memory::{Memory, NEAR_BYTES, Region, View};
 pub use need::{Need, Part};
-pub use registers::{ACTIVE, Class, Reg, Registers, Regs, Shape, Shelves};
+pub use registers::{ACTIVE, Bank, Class, Reg, Registers, Regs, Shape, Shelves};
 pub use scheduler::Group;
 pub use strided::Strided;

@@ -66,12 +66,11 @@ impl Class {
         }
     }
 
-    /// One class for all that have the same shelf and step.
-    pub fn by_layout(self) -> Self {
-        if self.shape == Shape::Varying { self } else { Self::of(ElemType::Bool) }
+    pub fn bank(self) -> Bank {
+        Bank { shelf: self.shelf(), step: self.step() as u8 }
     }
 
-    pub fn shelf(self) -> Shelf {
+    fn shelf(self) -> Shelf {
         Shelf(if self.shape == Shape::Varying && self.size > 0 { 1 + self.size.ilog2() as usize } else { 0 })
     }
 
@@ -87,8 +86,15 @@ pub struct Shelves([usize; SHELVES]);
 const SHELVES: usize = 5;
 
 /// One of the [`Shelves`].
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Shelf(usize);
+
+/// The registers on a shelf that have one [step](Class::step).
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Bank {
+    pub shelf: Shelf,
+    pub step: u8,
+}
 
 impl Shelves {
     pub fn add(&mut self, class: Class) -> usize {

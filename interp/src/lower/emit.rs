@@ -113,7 +113,7 @@ impl Emitter<'_> {
         self.positions.extend(classes[self.positions.len()..].iter().map(|&class| self.shelves.add(class)));
         let links = Chain::new(&self.linker.link(self.code.chain_ops[ops].iter().cloned()), |operand| {
             let reg = operand.register().expect("only a tape has sites").0 as usize;
-            (classes[reg].by_layout(), self.positions[reg] as isize)
+            (classes[reg].bank(), self.positions[reg] as isize)
         });
         let step = if self.settings.has_checks {
             let first = self.code.steps.len();

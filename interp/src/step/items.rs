@@ -179,7 +179,11 @@ pub fn update<T: Pod + PartialEq>(
         *item = new;
     };
     match (m.active.listed, &indices[m.active.span.clone()]) {
-        (0, indices) if wrap == 0 => indices.iter().for_each(|&index| apply(index, values[0])),
+        (0, indices) if wrap == 0 => {
+            let (value, (fours, rest)) = (values[0], indices.as_chunks::<4>());
+            fours.iter().for_each(|&four| four.into_iter().for_each(|index| apply(index, value)));
+            rest.iter().for_each(|&index| apply(index, value));
+        }
         (0, indices) => indices
             .iter()
             .zip(&values[m.active.span.clone()])

@@ -10,9 +10,10 @@ use core::mem::{replace, take};
 use core::ops::Range;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, f64x8};
+use fearless_simd::{f32x16, f64x8, u8x16};
 use refcube_ir::{ElemType, Op};
 
+use super::rows::read;
 use super::vectors::deal;
 use super::{Step, wide};
 use crate::SimdLevel;
@@ -94,6 +95,7 @@ impl Ragged {
         let meets = |((&start, &own), &next): ((&u32, &u32), _)| start + own == next;
         let is_one_range = starts.iter().zip(&rounds).zip(&starts[1..]).fold(true, |all, it| all & meets(it));
         let whole = [left as u32];
+        rounds.resize(span.len() + V::LEN, 0);
         let (mut ranges, mut rows) =
             (Rounds::of(if is_one_range { &whole } else { &rounds }), Rounds::of(&rounds));
         let (mut sums, findings) =
@@ -164,6 +166,26 @@ impl<'a> Rounds<'a> {
         (row, first..end)
     }
 
+    /// Goes on through so many `rows`, until `count` rounds are `taken`. Returns where among those each row's start,
+    /// and how many it has.
+    #[inline(always)]
+    fn next_rows(&mut self, rows: usize, taken: &mut usize, count: usize) -> ([usize; BLOCK], [u32; BLOCK]) {
+        let (mut starts, mut lengths) = ([0; BLOCK], [0; BLOCK]);
+        let mut end = *taken as i64 - i64::from(self.done);
+        for (at, &length) in self.lengths[self.row..][..rows].iter().enumerate() {
+            starts[at] = if at == 0 { *taken } else { end.min(count as i64) as usize };
+            end += i64::from(length);
+            lengths[at] = (end.min(count as i64) as usize - starts[at]) as u32;
+        }
+        if end <= count as i64 {
+            (self.row, self.done, *taken) = (self.row + rows, 0, end as usize);
+        }
+        while end > count as i64 && *taken < count {
+            *taken += self.next(count - *taken).1.len();
+        }
+        (starts, lengths)
+    }
+
     /// Gives the next rounds their `counters`.
     #[inline(always)]
     fn number(&mut self, starts: &[u32], mut counters: &mut [u32]) {
@@ -186,23 +208,24 @@ impl<'a> Rounds<'a> {
         sums: &mut [V::Element],
         add: &impl Fn(V, V, V) -> V,
     ) {
-        let (number, mut taken) = (|count: usize| V::Element::from_f64(count as i32 as f64), 0);
+        let (mut taken, one) = (0, V::splat(simd, Lane::from_raw(1)).to_bits());
         while taken < count {
-            let (sums, mut starts, mut lengths) =
-                (&mut sums[self.row..][..V::LEN], [0; BLOCK], [number(0); BLOCK]);
-            let mut longest = 0;
-            for at in 0..V::LEN {
-                let length = if taken < count { self.next(count - taken).1.len() } else { 0 };
-                (starts[at], lengths[at], longest) = (taken, number(length), length.max(longest));
-                taken += length;
-            }
-            let (mut sum, mut left) = (V::from_slice(simd, sums), V::from_slice(simd, &lengths[..V::LEN]));
+            let sums = &mut sums[self.row..][..V::LEN];
+            let (starts, lengths) = self.next_rows(V::LEN, &mut taken, count);
+            let longest = lengths.iter().fold(0, |most, &own| own.max(most)) as usize;
+            let (mut sum, mut done) = (V::from_slice(simd, sums), one - one);
+            let lengths = V::from_fn(
+                simd,
+                #[inline(always)]
+                |at| Lane::from_raw(lengths[at].into()),
+            )
+            .to_bits();
             for round in (0..longest).step_by(STRIP) {
                 let (a, b) =
                     (strips::<S, V>(simd, a, &starts, round), strips::<S, V>(simd, b, &starts, round));
                 for at in 0..STRIP {
-                    sum = left.simd_gt(number(0)).select(add(a[at], b[at], sum), sum);
-                    left -= number(1);
+                    sum = done.simd_lt(lengths).select(add(a[at], b[at], sum), sum);
+                    done += one;
                 }
             }
             sum.store_slice(sums);
@@ -218,13 +241,15 @@ fn strips<S: Simd, V: Vector<S>>(
     starts: &[usize; BLOCK],
     round: usize,
 ) -> [V; STRIP] {
-    let (terms, mut rows) = (&terms[round % MOST_WAITING..], [[terms[0]; STRIP]; BLOCK]);
-    for (row, start) in rows.iter_mut().zip(starts).take(V::LEN) {
-        row.copy_from_slice(&terms[start % MOST_WAITING..][..STRIP]);
+    let (terms, mut pieces) = (&terms[round % MOST_WAITING..], [u8x16::splat(simd, 0); 4 * STRIP]);
+    let per_row = pieces.len() / V::LEN;
+    for (at, piece) in pieces.iter_mut().enumerate() {
+        let strip = &terms[starts[at / per_row] % MOST_WAITING..][..STRIP];
+        *piece = u8x16::load_array(simd, read(bytemuck::cast_slice(strip), 16 * (at % per_row)));
     }
     let mut parts = [V::splat(simd, terms[0]); STRIP];
-    for (part, rows) in parts.iter_mut().zip(rows.as_flattened().chunks_exact(V::LEN)) {
-        *part = V::from_slice(simd, rows);
+    for (part, &[a, b, c, d]) in parts.iter_mut().zip(pieces.as_chunks().0) {
+        *part = a.combine(b).combine(c.combine(d)).bitcast();
     }
     deal(parts)
 }

@@ -12,7 +12,7 @@ use super::record::{Recorder, STEP_BYTES};
 use super::registers::{Home, Value};
 use super::sites::Pace;
 use crate::engine::{Machine, Reg};
-use crate::step::chain::{Action, Chain, ChainOp, Linker, Operand, Planned, Site, Stream, even_tile};
+use crate::step::chain::{Action, Chain, ChainOp, Linker, Links, Operand, Planned, Site, Stream, even_tile};
 
 /// Each access is compared with those before it.
 const MOST_ACCESSES: usize = 256;
@@ -58,6 +58,15 @@ pub struct Segment {
     /// The registers that may have a site as their home.
     loaded: Vec<Reg>,
     linker: Linker,
+    /// Earlier segments, each of one tile on the same blocks. A tile runs its links in order, so they are one chain.
+    linked: Option<Linked>,
+}
+
+struct Linked {
+    links: Links,
+    blocks: Range<usize>,
+    columns: usize,
+    longest_tile: usize,
 }
 
 impl Recorder {
@@ -68,7 +77,7 @@ impl Recorder {
         if (&self.segment.blocks, self.segment.is_wide) != (&m.active.blocks, is_wide)
             || !touched.is_none_or(has_room)
         {
-            self.close_segment(false, m);
+            self.link_segment(false, m);
             (self.segment.blocks, self.segment.is_wide) = (m.active.blocks.clone(), is_wide);
         }
     }
@@ -140,8 +149,13 @@ impl Recorder {
         self.segment.ops.push(op);
     }
 
-    /// `is_last` if the cube ends with it.
+    /// Puts all that waits on the tape. `is_last` if the cube ends with it.
     pub(super) fn close_segment(&mut self, is_last: bool, m: &Machine<'_>) {
+        self.link_segment(is_last, m);
+        self.add_chain(m);
+    }
+
+    fn link_segment(&mut self, is_last: bool, m: &Machine<'_>) {
         self.load_from(None, m);
         let Segment { ops, blocks, touched, even, far, linker, .. } = &mut self.segment;
         let has_pieces = touched.iter().any(|touched| touched.numbers.len() > 1);
@@ -157,19 +171,31 @@ impl Recorder {
         }
         let mut links = linker.link_in_any_order(ops.drain(..), is_last);
         links.prefetch(take(far));
+        let (blocks, level) = (blocks.clone(), m.program.options.simd);
+        let longest_tile = if has_pieces { even_tile(blocks.len(), level) } else { usize::MAX };
+        let is_one_tile = columns == 1 && links.is_one_tile(blocks.len(), level);
+        let earlier = self.segment.linked.as_mut().filter(|earlier| is_one_tile && earlier.blocks == blocks);
+        if !earlier.is_some_and(|earlier| earlier.links.try_append(&mut links)) {
+            self.add_chain(m);
+            self.segment.linked = Some(Linked { links, blocks, columns, longest_tile });
+        }
+        if !is_one_tile {
+            self.add_chain(m);
+        }
+    }
+
+    fn add_chain(&mut self, m: &Machine<'_>) {
+        let linked = self.segment.linked.take().filter(|linked| !linked.links.is_empty());
+        let Some(Linked { links, blocks, columns, longest_tile }) = linked else { return };
         let mut streams = self.tape.sites.streams();
         let chain = Chain::new(&links, |operand| match operand {
             Operand::Register(reg) => {
-                (Stream::File(m.registers.class(reg).by_layout()), m.registers.place(reg).0 as isize)
+                (Stream::File(m.registers.class(reg).bank()), m.registers.place(reg).0 as isize)
             }
             Operand::Site(site) => streams(site),
         });
-        if !links.is_empty() {
-            let level = m.program.options.simd;
-            let longest = if has_pieces { even_tile(blocks.len(), level) } else { usize::MAX };
-            let mut runs = Vec::new();
-            chain.for_each_run(blocks.clone(), columns as u8, longest, level, |run| runs.push(run));
-            self.tape.entries.push(Entry::Chain(Planned::new(chain, runs, &self.tape.sites.all)));
-        }
+        let mut runs = Vec::new();
+        chain.for_each_run(blocks, columns as u8, longest_tile, m.program.options.simd, |run| runs.push(run));
+        self.tape.entries.push(Entry::Chain(Planned::new(chain, runs, &self.tape.sites.all)));
     }
 }

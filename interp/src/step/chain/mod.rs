@@ -17,8 +17,9 @@ pub use link::{ChainOp, Linker};
 pub use tile::even_tile;
 
 use super::{Step, step};
+use crate::SimdLevel;
 use crate::check::Flow;
-use crate::engine::{Class, Reg};
+use crate::engine::{Bank, Reg};
 
 /// What a link does to the accumulator `a`, with its operands `x` and `y`. A float's NaN is left as the processor
 /// made it, until [`Canonical`](Self::Canonical).
@@ -144,6 +145,21 @@ impl Links {
         self.all.is_empty()
     }
 
+    pub fn is_one_tile(&self, blocks: usize, level: SimdLevel) -> bool {
+        tile::sizes(level, self.is_wide)
+            .iter()
+            .any(|&size| usize::from(size) == blocks << u8::from(self.is_wide))
+    }
+
+    /// Takes the links of `later`, if its values have the same size.
+    pub fn try_append(&mut self, later: &mut Self) -> bool {
+        let fits = self.is_wide == later.is_wide;
+        if fits {
+            self.all.append(&mut later.all);
+        }
+        fits
+    }
+
     /// Prefetches each site that is `far`, where that is first used: at the site after it.
     pub fn prefetch(&mut self, mut far: Vec<u32>) {
         let mut links = Vec::with_capacity(self.all.len() + far.len());
@@ -158,12 +174,12 @@ impl Links {
     }
 }
 
-pub fn chain(chain: Chain<Class>) -> Box<dyn Step> {
+pub fn chain(chain: Chain<Bank>) -> Box<dyn Step> {
     step(move |m| chain.run(m))
 }
 
 /// Once a cube has an undefined value, a chain's ops run `apart`, since each has its own rule for those.
-pub fn unless_tainted(chain: Chain<Class>, apart: Vec<(Flow, Box<dyn Step>)>) -> Box<dyn Step> {
+pub fn unless_tainted(chain: Chain<Bank>, apart: Vec<(Flow, Box<dyn Step>)>) -> Box<dyn Step> {
     step(move |m| {
         if !m.taint.is_on {
             return chain.run(m);

@@ -1,32 +1,19 @@
 //! Casts between a block of 8- or 16-bit values and a vector of 32-bit ones. A float's NaN is widened as it comes.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, i8x16, i16x16, u8x16, u16x16, u32x16};
+use fearless_simd::{f32x16, u16x16, u32x16};
+use num_traits::AsPrimitive;
 
 use crate::scalar::{BLOCK, halves};
 
+/// As `as` does.
 #[inline(always)]
-pub fn from_u8<S: Simd>(simd: S, block: [u8; BLOCK]) -> u32x16<S> {
-    let (low, high) = u8x16::load_array(simd, block).widen();
-    from_u16(simd, low.combine(high).to_array())
-}
-
-#[inline(always)]
-pub fn from_i8<S: Simd>(simd: S, block: [i8; BLOCK]) -> u32x16<S> {
-    let (low, high) = i8x16::load_array(simd, block).widen();
-    from_i16(simd, low.combine(high).to_array())
-}
-
-#[inline(always)]
-pub fn from_u16<S: Simd>(simd: S, block: [u16; BLOCK]) -> u32x16<S> {
-    let (low, high) = u16x16::load_array(simd, block).widen();
-    low.combine(high)
-}
-
-#[inline(always)]
-pub fn from_i16<S: Simd>(simd: S, block: [i16; BLOCK]) -> u32x16<S> {
-    let (low, high) = i16x16::load_array(simd, block).widen();
-    low.combine(high).bitcast()
+pub fn extend<S: Simd, T: AsPrimitive<u32>>(simd: S, block: [T; BLOCK]) -> u32x16<S> {
+    let mut words = [0; BLOCK];
+    for lane in 0..BLOCK {
+        words[lane] = block[lane].as_();
+    }
+    u32x16::load_array(simd, words)
 }
 
 #[inline(always)]

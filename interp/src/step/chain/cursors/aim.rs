@@ -5,7 +5,8 @@ use core::ops::Range;
 
 use super::{Chain, Cursor, Span, Tiles};
 use crate::SimdLevel;
-use crate::engine::{Class, Machine};
+use crate::engine::{Bank, Machine};
+use crate::scalar::BLOCK;
 use crate::step::chain::{Site, VECTOR, tile};
 
 /// The vectors of so many `tiles` of one `size`, from the first of a `column` at `row` down.
@@ -59,10 +60,9 @@ impl Run {
         }
     }
 
-    /// How registers of `class` lie.
     #[inline(always)]
-    fn site(self, class: Class, is_wide: bool) -> Site {
-        let across = i32::from(class.step() as u8 >> u8::from(is_wide));
+    fn site(self, Bank { step, .. }: Bank, is_wide: bool) -> Site {
+        let across = i32::from(step >> u8::from(is_wide));
         let down = across * i32::from(self.columns);
         Site { across, down, within: down, bytes: VECTOR as u8, ..Site::default() }
     }
@@ -132,11 +132,27 @@ impl<S> Chain<S> {
 }
 
 /// Its streams are registers, by their positions on their shelves.
-impl Chain<Class> {
+impl Chain<Bank> {
+    /// With some more of the `all` that there are, where that makes for fewer tiles. It does to their lanes what it does
+    /// to the inactive lanes of any block.
+    #[inline(always)]
+    fn padded(&self, blocks: Range<usize>, all: usize, level: SimdLevel) -> Range<usize> {
+        for &size in tile::sizes(level, self.is_wide) {
+            let size = usize::from(size >> u8::from(self.is_wide));
+            let (rest, length) = (blocks.len() & (size - 1), (blocks.len() + size - 1) & !(size - 1));
+            if 4 * rest > size && length <= all {
+                let start = blocks.start.min(all - length);
+                return start..start + length;
+            }
+        }
+        blocks
+    }
+
     /// On the active blocks.
     #[inline(never)]
     pub fn run(&self, m: &mut Machine<'_>) {
-        let (blocks, level) = (m.active.blocks.clone(), m.program.options.simd);
+        let level = m.program.options.simd;
+        let blocks = self.padded(m.active.blocks.clone(), m.geometry.lanes.div_ceil(BLOCK), level);
         self.for_each_run(
             blocks,
             1,
@@ -151,7 +167,7 @@ impl Chain<Class> {
                     #[inline(always)]
                     |at, m| {
                         let span = &self.streams[at];
-                        let (address, pitch) = m.registers.shelf(span.stream.shelf());
+                        let (address, pitch) = m.registers.shelf(span.stream.shelf);
                         run.reach(span, &run.site(span.stream, self.is_wide), pitch).cursor(address, file)
                     },
                 );
@@ -163,8 +179,8 @@ impl Chain<Class> {
 /// A stream of a tape.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Stream {
-    /// Registers of a class, by their addresses in the file.
-    File(Class),
+    /// Registers, by their addresses in the file.
+    File(Bank),
     /// Sites, by the bytes from the one that has this number.
     Beside(u32),
 }
@@ -192,7 +208,7 @@ impl Planned {
 
     fn plan(&self, site: impl Fn(usize) -> Site) -> Vec<Reach> {
         let reach = |run: Run, span: &Span<Stream>| match span.stream {
-            Stream::File(class) => run.reach(span, &run.site(class, self.chain.is_wide), 1),
+            Stream::File(bank) => run.reach(span, &run.site(bank, self.chain.is_wide), 1),
             Stream::Beside(number) => run.reach(span, &site(number as usize), 1),
         };
         self.runs
