@@ -36,9 +36,29 @@ const RANGES: [&str; 7] = [
     "u..0xfffffff8 step 0xfffffff0",
 ];
 
+/// With the bits in each, and those that make most floats of that size NaNs.
+const ELEMS: [(&str, u32, u64); 15] = [
+    ("f32", 32, 0xff << 23),
+    ("f32", 32, 0xff << 23),
+    ("f32", 32, 0xff << 23),
+    ("u32", 32, 0xff << 23),
+    ("u32", 32, 0),
+    ("i32", 32, 0),
+    ("f64", 64, 0x7ff << 52),
+    ("u64", 64, 0x7ff << 52),
+    ("i64", 64, 0),
+    ("f16", 16, 0x1f << 10),
+    ("bf16", 16, 0xff << 7),
+    ("u16", 16, 0),
+    ("i16", 16, 0),
+    ("u8", 8, 0),
+    ("i8", 8, 0),
+];
+
 struct Writer {
     rng: Rng,
     elem: &'static str,
+    size: u32,
     text: String,
     /// Each is `v` and its position.
     values: usize,
@@ -54,9 +74,8 @@ struct Writer {
 pub fn document(seed: u64) -> (Document, bool) {
     let mut rng = Rng::with_seed(seed);
     let ([cubes_x, cubes_y], [x, y]) = GRIDS[rng.usize(..GRIDS.len())];
-    let elem = ["f32", "f32", "f32", "u32", "u32", "i32", "f64", "u64", "i64"][rng.usize(..9)];
-    let (bits, nan) =
-        if elem.ends_with("32") { ("u32", "0x7f800000") } else { ("u64", "0x7ff0000000000000") };
+    let (elem, size, nan) = ELEMS[rng.usize(..ELEMS.len())];
+    let bits = format!("u{size}");
     let (width, units) = ([2, 3, 4, 4, 8][rng.usize(..5)], x * y);
     let (count, side) = (cubes_x * cubes_y * units, cubes_x * x);
     let (limit, rounds, divisor) = (
@@ -67,7 +86,7 @@ pub fn document(seed: u64) -> (Document, bool) {
     let (shares, may_race) = (rng.bool(), rng.u32(..4) == 0);
     let text = String::new();
     let mut writer =
-        Writer { rng, elem, text, values: 1, shares, may_race, is_whole: true, has_counter: false };
+        Writer { rng, elem, size, text, values: 1, shares, may_race, is_whole: true, has_counter: false };
     // The shortest kernels are those that a tape can take whole.
     if writer.rng.u32(..4) > 0 {
         let depth = writer.rng.u32(..3);
@@ -113,6 +132,19 @@ pub fn document(seed: u64) -> (Document, bool) {
 impl Writer {
     fn pick(&mut self, choices: &[&'static str]) -> &'static str {
         choices[self.rng.usize(..choices.len())]
+    }
+
+    fn is_float(&self) -> bool {
+        self.elem.contains('f')
+    }
+
+    /// One that a cast to and from is never undefined.
+    fn other_elem(&mut self) -> &'static str {
+        self.pick(if self.is_float() {
+            &["f16", "bf16", "f32"]
+        } else {
+            &["u8", "i8", "u16", "i16", "u32", "i32"]
+        })
     }
 
     fn counter(&self) -> &'static str {
@@ -183,9 +215,18 @@ impl Writer {
     }
 
     fn expression(&mut self) -> String {
-        let (a, b, is_float) = (self.operand(), self.operand(), self.elem.starts_with('f'));
-        let shift = format!("{} {}", self.pick(&["<<", ">>"]), self.rng.u32(..32));
-        match self.rng.u32(..12) {
+        let (a, b, is_float) = (self.operand(), self.operand(), self.is_float());
+        let shift = format!("{} {}", self.pick(&["<<", ">>"]), self.rng.u32(..self.size.min(32)));
+        match self.rng.u32(..14) {
+            12 | 13 => {
+                let ([first, second], op) =
+                    ([(); 2].map(|()| self.other_elem()), self.pick(&["+", "-", "*"]));
+                let function = self.pick(&["min", "max"]);
+                format!(
+                    "{function}((({a}) as {first} {op} ({b}) as {first}) as {second}, ({b}) as {second}) as {}",
+                    self.elem
+                )
+            }
             10 => a,
             11 => self.of_cube(),
             0 => format!("select({}, {a}, {b})", self.condition()),
@@ -222,6 +263,7 @@ impl Writer {
             1 => format!("splat<{ty}>(w[0])"),
             2 => format!("wide[{}]", self.index()),
             3 => "wide_out[i]".into(),
+            8 => format!("(w as {} as {ty})", ty.replace(self.elem, self.other_elem())),
             7 => format!("splat<{ty}>({})", self.of_cube()),
             4 => "select(w < wide[i], w, w - wide[i])".into(),
             5 | 6 => format!("splat<{ty}>(x[{}])", self.pick(&["0", "CUBE_POS_X"])),
@@ -243,7 +285,7 @@ impl Writer {
         ];
         let (a, b) = (self.pick(&terms[..3]), self.pick(&terms));
         let sum = match self.rng.u32(..3) {
-            0 if self.elem.starts_with('f') => format!("fma({a}, {b}, kept)"),
+            0 if self.is_float() => format!("fma({a}, {b}, kept)"),
             1 => format!("{a} + kept"),
             _ => format!("kept + {a} * {b}"),
         };

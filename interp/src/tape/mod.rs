@@ -117,6 +117,8 @@ struct Tape {
     is_blind: bool,
     /// Whether it goes on to the cube's end.
     is_whole: bool,
+    /// Whether it goes as far as any could: to there, to its limit, or to a step that no tape holds.
+    is_longest: bool,
 }
 
 /// What an earlier recording tried in vain.
@@ -175,7 +177,7 @@ impl Machine<'_> {
                 && tape.fits(self)
             {
                 let early = if tape.play_across(self) { None } else { tape.play(false, self) };
-                deck.misses *= u64::from(early.is_some() || !tape.is_whole);
+                deck.misses *= u64::from(early.is_some() || !tape.is_longest);
                 (block, first) = tape.hand_over(early.unwrap_or(end), self);
             }
         }

@@ -112,6 +112,8 @@ impl Recorder {
         let own = &m.program.blocks[block];
         self.tape.is_whole =
             step == own.steps.end && matches!(own.exit, Exit::End) && m.scheduler.parked().is_empty();
+        let is_at_last = own.steps.contains(&step) && matches!(m.program.roles[step], Role::Last);
+        self.tape.is_longest = self.tape.is_whole || self.bytes > MOST_BYTES || is_at_last;
         // Nothing reads a cube's registers after its end, nor the shadows of its own memory.
         if self.tape.is_whole {
             (0..self.values.len() as u32).for_each(|reg| self.set(Reg(reg), None, Home::Own));
