@@ -243,9 +243,12 @@ impl Grid {
             return starts.for_each(|start| visit(start..start + height * size));
         }
         match self.row_stride() {
-            stride if stride == size as isize => {
-                self.for_each_run(lanes, geometry, |run, at| visit(at..at + run.len() * size))
-            }
+            stride if stride == size as isize => self.for_each_run(
+                lanes,
+                geometry,
+                #[inline(always)]
+                |run, at| visit(at..at + run.len() * size),
+            ),
             stride => self.for_each_run(lanes, geometry, |run, at| {
                 let starts = (0..run.len() as isize).map(|lane| at.wrapping_add_signed(lane * stride));
                 // Twice is enough to show that lanes share an item.

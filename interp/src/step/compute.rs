@@ -133,7 +133,8 @@ fn on_masks(
     Operands { args: [a, b, c], out, .. }: Operands,
     level: SimdLevel,
 ) -> Option<Box<dyn Step>> {
-    let applies = matches!(op, Op::And | Op::Or | Op::Not | Op::Copy | Op::Select);
+    let applies =
+        matches!(op, Op::And | Op::Or | Op::Xor | Op::Ne | Op::Eq | Op::Not | Op::Copy | Op::Select);
     applies.then(|| {
         wide!(level, |simd, m| {
             let (a, b, c) = (m.registers.mask(a), m.registers.mask(b), m.registers.mask(c));
@@ -142,6 +143,8 @@ fn on_masks(
                 match op {
                     Op::And => a & b,
                     Op::Or => a | b,
+                    Op::Xor | Op::Ne => (a - b) | (b - a),
+                    Op::Eq => m.active.mask - ((a - b) | (b - a)),
                     Op::Not => m.active.mask - a,
                     Op::Copy => a,
                     _ => (b & a) | (c - a),

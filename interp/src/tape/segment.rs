@@ -16,6 +16,8 @@ use crate::step::chain::{Action, Chain, ChainOp, Linker, Links, Operand, Planned
 
 /// Each access is compared with those before it.
 const MOST_ACCESSES: usize = 256;
+/// More would push the tables that link them out of the cache.
+const MOST_OPS: usize = 512;
 
 /// The memory that one access of a chain touches.
 pub struct Touched {
@@ -71,11 +73,13 @@ struct Linked {
 
 impl Recorder {
     /// Closes the segment unless an op can come next. A chain runs to its end for some lanes before it starts for others.
-    fn make_way(&mut self, is_wide: bool, touched: Option<&Touched>, m: &Machine<'_>) {
+    /// Unless it `may_end`, the op is a store that the segment has already taken note of.
+    fn make_way(&mut self, is_wide: bool, touched: Option<&Touched>, may_end: bool, m: &Machine<'_>) {
         let earlier = &self.segment.touched;
         let has_room = |new| earlier.len() < MOST_ACCESSES && !earlier.iter().any(|it| it.crosses(new));
         if (&self.segment.blocks, self.segment.is_wide) != (&m.active.blocks, is_wide)
             || !touched.is_none_or(has_room)
+            || (may_end && self.segment.ops.len() >= MOST_OPS)
         {
             self.link_segment(false, m);
             (self.segment.blocks, self.segment.is_wide) = (m.active.blocks.clone(), is_wide);
@@ -85,7 +89,7 @@ impl Recorder {
     /// Readies the segment for an access, and gives it the numbers of an earlier one to the same site. Says whether the
     /// segment has asked for that memory.
     pub(super) fn touch(&mut self, is_wide: bool, touched: &mut Touched, m: &Machine<'_>) -> bool {
-        self.make_way(is_wide, Some(touched), m);
+        self.make_way(is_wide, Some(touched), true, m);
         if touched.is_write {
             self.load_from(Some(touched.site.region), m);
         }
@@ -132,7 +136,7 @@ impl Recorder {
             }
             self.bring_home_if_moving(reg, m);
         }
-        self.make_way(op.is_wide, None, m);
+        self.make_way(op.is_wide, None, op.out.register().is_some(), m);
         for arg in &mut op.args {
             let Some(reg) = arg.register() else { continue };
             *arg = match (self.restore_of(reg, m), self.value(reg).home) {

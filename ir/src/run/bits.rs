@@ -56,9 +56,18 @@ impl BitSet {
     /// Adds `range`, and says whether some of it was in the set already.
     #[inline]
     pub fn insert(&mut self, range: Range<usize>) -> bool {
-        if range.is_empty() {
-            return false;
+        match self.words.get_mut(range.start / 64) {
+            _ if range.is_empty() => false,
+            Some(word) if range.start / 64 == (range.end - 1) / 64 => {
+                let bits = u64::MAX >> (64 - range.len()) << (range.start % 64);
+                core::mem::replace(word, *word | bits) & bits != 0
+            }
+            _ => self.insert_across_words(range),
         }
+    }
+
+    #[inline(never)]
+    fn insert_across_words(&mut self, range: Range<usize>) -> bool {
         if range.end > self.words.len() * 64 {
             self.grow(range.end);
         }

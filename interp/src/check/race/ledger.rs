@@ -168,12 +168,12 @@ impl Marks {
         let granules = self.granules();
         let (own, other) =
             if is_write { (&mut self.written, &self.read) } else { (&mut self.read, &self.written) };
-        let (mut in_own, mut in_other) = (false, false);
+        let (mut in_own, mut in_other, has_other) = (false, false, !other.is_pristine());
         footprint.for_each_range(
             geometry,
             #[inline(always)]
             |bytes| {
-                in_other |= other.intersects(granules(bytes.clone()));
+                in_other |= has_other && other.intersects(granules(bytes.clone()));
                 in_own |= own.insert(granules(bytes));
             },
         );
