@@ -61,6 +61,18 @@ fn on_a_loop_to_the_end_of_a_buffer_that_is_prefetched() {
     assert_engines_agree("the same rows in every cube", &Document::parse("loop.cube", text).unwrap());
 }
 
+#[test]
+fn on_sums_of_rows_that_are_empty_or_longer_than_a_cube() {
+    let text = "kernel k(x: &[f32], out: &mut [f32]) {
+            let i = ABSOLUTE_POS;
+            let mut sum = x[i];
+            for k in i..i + select(i % 29 == 3, 5000, i % 3) { sum = fma(x[k], x[k / 2], sum); }
+            out[i] = sum;
+        }
+        launch k(cubes = 2, cube_dim = 100) { x = random(5200); out = zeros(200); }";
+    assert_engines_agree("ragged sums", &Document::parse("sums.cube", text).unwrap());
+}
+
 proptest! {
     #![proptest_config(seeded(600))]
 

@@ -186,19 +186,26 @@ impl Grid {
         if let Some(stride) = self.linear {
             return visit(span.clone(), (self.base + stride * span.start as isize) as usize);
         }
-        let [width, height, depth, batch] = geometry.dims;
+        let [width, height, ..] = geometry.dims;
         let mut lane = 0;
-        for cube in 0..batch as isize {
-            for z in 0..depth as isize {
-                let mut address = self.base + cube * self.strides[3] + z * self.strides[2];
-                for _ in 0..height {
-                    if lane < span.end && lane + width > span.start {
-                        visit(lane..lane + width, address as usize);
-                    }
-                    (lane, address) = (lane + width, address + self.strides[1]);
+        for mut address in self.layers(geometry) {
+            for _ in 0..height {
+                if lane < span.end && lane + width > span.start {
+                    visit(lane..lane + width, address);
                 }
+                (lane, address) = (lane + width, address.wrapping_add_signed(self.strides[1]));
             }
         }
+    }
+
+    /// The address of the first lane at each Z of each cube.
+    #[cfg_attr(feature = "simd", inline(always))]
+    pub fn layers(&self, geometry: &Geometry) -> impl Iterator<Item = usize> + use<> {
+        let (Self { base, strides: [.., along_z, along_cubes], .. }, [.., depth, batch]) =
+            (*self, geometry.dims);
+        (0..batch as isize).flat_map(move |cube| {
+            (0..depth as isize).map(move |z| (base + cube * along_cubes + z * along_z) as usize)
+        })
     }
 
     /// As [`Self::for_each_row`], but only runs of active lanes.

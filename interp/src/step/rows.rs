@@ -9,6 +9,7 @@ use fearless_simd::u32x16;
 use super::Route;
 use super::vectors::deal;
 use crate::engine::{Active, Geometry, Grid, Lanes, Strided};
+use crate::features;
 use crate::scalar::BLOCK;
 use crate::scalar::vectorized::select;
 use crate::simd::{one_block_at_a_time, prefetch};
@@ -86,6 +87,31 @@ impl Rows {
     }
 }
 
+/// Evaluates `$body` if each row of the cube is a short run of memory, with `$Row` as its bytes. With a literal size, a
+/// row is an instruction or two, and not a call.
+macro_rules! with_short_rows {
+    ($T:ty, $grid:expr, $geometry:expr, $Row:ident => $body:expr) => {
+        match $geometry.dims[0] * size_of::<$T>() {
+            _ if !features::SIMD || ($grid.linear, $grid.strides[0]) != (None, size_of::<$T>() as isize) => {
+                None
+            }
+            8 => {
+                type $Row = [u8; 8];
+                $body
+            }
+            16 => {
+                type $Row = [u8; 16];
+                $body
+            }
+            32 => {
+                type $Row = [u8; 32];
+                $body
+            }
+            _ => None,
+        }
+    };
+}
+
 /// Loads at least the active lanes.
 #[inline(always)]
 pub fn load<S: Simd, T: Pod>(
@@ -99,13 +125,60 @@ pub fn load<S: Simd, T: Pod>(
     if load_blocks(simd, lanes, bytes, route, active, geometry).is_some() {
         return;
     }
-    let (grid, span) = (&route.grid, &active.span);
-    // With a literal width, a short row is an instruction or two, and not a call.
-    match (grid.linear, geometry.dims[0]) {
-        (None, 4) if const { size_of::<T>() == 4 } => load_rows(lanes, bytes, grid, span, geometry, Some(4)),
-        (None, 8) if const { size_of::<T>() == 4 } => load_rows(lanes, bytes, grid, span, geometry, Some(8)),
-        _ => load_rows(lanes, bytes, grid, span, geometry, None),
+    let (grid, span, raw) = (&route.grid, &active.span, bytemuck::cast_slice_mut(lanes));
+    if with_short_rows!(T, route.grid, geometry, Row => load_short_rows::<Row>(raw, bytes, route, geometry))
+        .is_none()
+    {
+        load_rows(lanes, bytes, grid, span, geometry);
     }
+}
+
+/// Loads every lane. `None` if some row is not inside `bytes`.
+#[inline(never)]
+fn load_short_rows<Row: Pod>(
+    lanes: &mut [u8],
+    bytes: &[u8],
+    route: &Route,
+    geometry: &Geometry,
+) -> Option<()> {
+    let (grid, height) = (&route.grid, geometry.dims[1]);
+    for (layer, first) in
+        bytemuck::cast_slice_mut::<u8, Row>(lanes).chunks_exact_mut(height).zip(grid.layers(geometry))
+    {
+        let source = Strided::new(bytes, first, grid.strides[1], height)?;
+        for (at, row) in layer.iter_mut().enumerate() {
+            *row = source.get(at);
+            if route.view.is_far {
+                prefetch(
+                    bytes,
+                    first.wrapping_add_signed((at as isize * grid.strides[1]).wrapping_add(route.ahead)),
+                );
+            }
+        }
+    }
+    Some(())
+}
+
+#[inline(never)]
+fn store_short_rows<Row: Pod>(
+    bytes: &mut [u8],
+    lanes: &[u8],
+    route: &Route,
+    geometry: &Geometry,
+) -> Option<()> {
+    let (grid, height) = (&route.grid, geometry.dims[1]);
+    for (layer, mut address) in
+        bytemuck::cast_slice::<u8, Row>(lanes).chunks_exact(height).zip(grid.layers(geometry))
+    {
+        for &row in layer {
+            write(bytes, address, row);
+            if route.view.is_far {
+                prefetch(bytes, address.wrapping_add_signed(route.ahead));
+            }
+            address = address.wrapping_add_signed(grid.strides[1]);
+        }
+    }
+    Some(())
 }
 
 #[inline(always)]
@@ -179,20 +252,13 @@ fn load_columns<S: Simd>(
 }
 
 #[inline(always)]
-fn load_rows<T: Pod>(
-    lanes: &mut [T],
-    bytes: &[u8],
-    grid: &Grid,
-    span: &Range<usize>,
-    geometry: &Geometry,
-    width: Option<usize>,
-) {
+fn load_rows<T: Pod>(lanes: &mut [T], bytes: &[u8], grid: &Grid, span: &Range<usize>, geometry: &Geometry) {
     let stride = grid.row_stride();
     grid.for_each_row(
         span,
         geometry,
         #[inline(always)]
-        |row, address| match &mut lanes[row.start..][..width.unwrap_or(row.len())] {
+        |row, address| match &mut lanes[row] {
             row if stride == 0 => row.fill(read(bytes, address)),
             row if stride == size_of::<T>() as isize => {
                 let row = bytemuck::cast_slice_mut::<T, u8>(row);
@@ -226,7 +292,11 @@ pub fn store<S: Simd, T: Pod>(
         rows.stride == size_of::<T>() as isize && rows.starts::<[T; BLOCK]>(bytes, &active.blocks).is_some()
     };
     let Some(rows) = rows.filter(is_dense) else {
-        return store_ragged(bytes, lanes, wrap, &route.grid, &active.lanes(), geometry);
+        let (raw, is_whole) = (bytemuck::cast_slice(lanes), is_solid && active.span.len() == geometry.lanes);
+        if !is_whole || with_short_rows!(T, route.grid, geometry, Row => store_short_rows::<Row>(bytes, raw, route, geometry)).is_none() {
+            store_ragged(bytes, lanes, wrap, &route.grid, &active.lanes(), geometry);
+        }
+        return;
     };
     rows.prefetch::<T>(bytes, route, &active.blocks);
     let source = lanes.as_chunks::<BLOCK>().0;

@@ -124,12 +124,11 @@ impl Races {
     /// True if `touch` is proved to race with nothing, and needs no [`Self::examine`].
     #[cfg_attr(feature = "simd", inline(always))]
     pub fn admit(&mut self, region: usize, touch: &Touch<'_>, geometry: &Geometry) -> bool {
-        self.shadows[region].as_mut().is_none_or(|shadow| {
-            !shadow.is_exact
-                && !touch.kind.is_atomic()
-                && shadow.ledger.has_room(touch, &mut self.room)
-                && shadow.ledger.admit(touch, self.clocks.cube, self.clocks.now, geometry)
-        })
+        let Some(shadow) = &mut self.shadows[region] else { return true };
+        !shadow.is_exact
+            && !touch.kind.is_atomic()
+            && shadow.ledger.has_room(touch, &mut self.room)
+            && shadow.ledger.admit(touch, self.clocks.cube, self.clocks.now, geometry)
     }
 
     /// Judges each location of `touch`. `written` gives a lane's new bits from a byte of its item on.
@@ -192,11 +191,9 @@ impl Races {
     #[cfg_attr(feature = "simd", inline(always))]
     pub fn end_cube(&mut self) {
         self.clear_shared();
-        self.shadows
-            .iter_mut()
-            .flatten()
-            .filter(|shadow| shadow.is_global)
-            .for_each(|shadow| shadow.ledger.end_cube(&mut self.room));
+        for shadow in self.shadows.iter_mut().flatten().filter(|shadow| shadow.is_global) {
+            shadow.ledger.end_cube(&mut self.room);
+        }
         self.clocks.next_cube();
     }
 }
