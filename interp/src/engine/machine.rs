@@ -41,6 +41,8 @@ pub struct Machine<'a> {
     pub turn: u64,
     /// The turn at which to stop.
     pub end: u64,
+    /// About how many it will be given after that.
+    pub later_cubes: u64,
     /// How many cubes are running as one.
     pub batch: usize,
     pub cube: [u32; 3],
@@ -132,6 +134,7 @@ impl<'a> Machine<'a> {
             scheduler,
             turn: 0,
             end: 0,
+            later_cubes: 0,
             batch: geometry.dims[3],
             cube: [0; 3],
             block: None,
@@ -158,12 +161,12 @@ impl<'a> Machine<'a> {
         };
         machine.activate(machine.everyone);
         machine.run_steps(program, program.blocks[PROLOGUE].steps.clone());
-        machine.start_cubes(0..machine.geometry.cube_count());
+        machine.start_cubes(0..machine.geometry.cube_count(), 0);
         Ok(machine)
     }
 
-    pub(super) fn start_cubes(&mut self, turns: Range<u64>) {
-        (self.turn, self.end) = (turns.start, turns.end);
+    pub(super) fn start_cubes(&mut self, turns: Range<u64>, later: u64) {
+        (self.turn, self.end, self.later_cubes) = (turns.start, turns.end, later);
         self.block = self.start_cube();
     }
 

@@ -113,8 +113,8 @@ impl Machine<'_> {
                     team.is_off.store(true, Ordering::Relaxed);
                     break;
                 }
-                let Some(turns) = team.claim(true) else { break };
-                self.start_cubes(turns);
+                let Some((turns, later)) = team.claim(true) else { break };
+                self.start_cubes(turns, later);
             }
             let join = |helper: thread::ScopedJoinHandle<'_, _>| {
                 helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -125,7 +125,7 @@ impl Machine<'_> {
             // A deadlock or the end of the fuel has ended the launch.
             _ if self.turn < self.end => {}
             Some(shares) if self.are_apart(&shares) => shares.iter().for_each(|share| self.take_in(share)),
-            _ if self.end < count => self.start_cubes(self.end..count),
+            _ if self.end < count => self.start_cubes(self.end..count, 0),
             _ => {}
         }
     }
@@ -181,8 +181,8 @@ struct Share<'a> {
 }
 
 impl<'a> Team<'a, '_> {
-    /// Claims get smaller, so that all end together.
-    fn claim(&self, is_from_front: bool) -> Option<Range<u64>> {
+    /// Claims get smaller, so that all end together. Also returns a fair share of what is left.
+    fn claim(&self, is_from_front: bool) -> Option<(Range<u64>, u64)> {
         let mut rest = self.unclaimed.lock().unwrap_or_else(PoisonError::into_inner);
         let left = rest.end - rest.start;
         let size = (left / (8 * self.size)).max(1).next_multiple_of(self.geometry.dims[3] as u64).min(left);
@@ -191,7 +191,7 @@ impl<'a> Team<'a, '_> {
             true => (rest.start..rest.start + size, rest.start + size..rest.end),
             false => (rest.end - size..rest.end, rest.start..rest.end - size),
         };
-        (size > 0).then_some(turns)
+        (size > 0).then_some((turns, (left - size) / self.size))
     }
 
     fn help(&self) -> Option<Share<'a>> {
@@ -211,8 +211,8 @@ impl<'a> Team<'a, '_> {
         )
         .ok()?;
         m.give_up_pausing();
-        while let Some(turns) = self.claim(false) {
-            m.start_cubes(turns);
+        while let Some((turns, later)) = self.claim(false) {
+            m.start_cubes(turns, later);
             loop {
                 let has_ended = m.run(SLICE);
                 if !m.findings.is_empty() || self.is_off.load(Ordering::Relaxed) {

@@ -153,7 +153,7 @@ impl Machine<'_> {
     }
 
     fn has_cubes_for_a_tape(&self) -> bool {
-        self.geometry.cube_count() - self.turn > LEAST_PLAYS * self.batch as u64
+        self.end - self.turn + self.later_cubes > LEAST_PLAYS * self.batch as u64
     }
 
     #[inline(always)]

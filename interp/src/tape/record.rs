@@ -18,8 +18,8 @@ use crate::program::Exit;
 use crate::scalar::Func;
 use crate::step::chain::{Action, ChainOp, Operand};
 
-/// A longer tape would not stay in the cache. The cube's rest then runs as blocks.
-const MOST_BYTES: usize = 1 << 20;
+/// Of a recording, for each thread. The cube's rest then runs as blocks, which tests should see too.
+const MOST_BYTES: usize = if cfg!(debug_assertions) { 1 << 17 } else { 1 << 23 };
 /// What watching a step counts as, so that an endless loop of dropped ones ends the tape too.
 pub const STEP_BYTES: usize = 16;
 

@@ -57,7 +57,7 @@ impl<S: Copy + Eq + Hash> Chain<S> {
             };
             let number = *numbers.entry(stream).or_insert_with(|| {
                 streams.push((stream, [offset; 2]));
-                u16::try_from(streams.len() - 1).expect("a tape bounds a chain's sites")
+                u16::try_from(streams.len() - 1).expect("a segment bounds a chain's sites")
             });
             let [least, most] = &mut streams[usize::from(number)].1;
             (*least, *most) = (offset.min(*least), offset.max(*most));

@@ -151,9 +151,11 @@ impl Links {
             .any(|&size| usize::from(size) == blocks << u8::from(self.is_wide))
     }
 
-    /// Takes the links of `later`, if its values have the same size.
+    /// Takes the links of `later`, if its values have the same size and the two are not too long.
     pub fn try_append(&mut self, later: &mut Self) -> bool {
-        let fits = self.is_wide == later.is_wide;
+        // Each may add two streams, whose cursors should stay in the cache.
+        const MOST_LINKS: usize = 2048;
+        let fits = self.is_wide == later.is_wide && self.all.len() + later.all.len() <= MOST_LINKS;
         if fits {
             self.all.append(&mut later.all);
         }
