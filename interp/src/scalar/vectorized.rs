@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, f64x8, u8x16, u8x64, u16x16, u32x16, u64x8};
+use fearless_simd::{f32x16, f64x8, u8x16, u16x16, u32x16, u64x8};
 use num_traits::Zero;
 use num_traits::float::FloatCore;
 use refcube_ir::Op;
@@ -10,16 +10,11 @@ use refcube_ir::Op;
 use super::BLOCK;
 use super::float::Float;
 
-/// 64 bytes as floats, which also names the integers of that size.
-pub trait Vector<S: Simd>: SimdFloat<S, Element: Float + Pod, ByteVector = u8x64<S>> {}
-impl<S: Simd> Vector<S> for f32x16<S> {}
-impl<S: Simd> Vector<S> for f64x8<S> {}
-
 #[inline(always)]
-pub fn fma<S: Simd, F: Vector<S>>(a: F, b: F, c: F) -> F {
+pub fn fma<S: Simd, F: SimdFloat<S>>(a: F, b: F, c: F) -> F {
     /// Without the instruction it is long, and every level that lacks it is its target's baseline.
     #[inline(never)]
-    fn emulated<S: Simd, F: Vector<S>>(a: F, b: F, c: F) -> F {
+    fn emulated<S: Simd, F: SimdFloat<S>>(a: F, b: F, c: F) -> F {
         a.mul_add_precise(b, c)
     }
     if const { S::u32s::LEN >= 8 || cfg!(target_arch = "aarch64") } {

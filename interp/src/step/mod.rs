@@ -15,6 +15,7 @@ pub mod ragged;
 mod route;
 mod rows;
 mod source;
+mod strips;
 mod vectors;
 mod whole_planes;
 

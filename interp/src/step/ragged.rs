@@ -9,22 +9,19 @@ use alloc::vec::Vec;
 use core::mem::{replace, take};
 use core::ops::Range;
 
+use bytemuck::Pod;
 use fearless_simd::prelude::*;
-use fearless_simd::{f32x16, f64x8, u8x16};
 use refcube_ir::{ElemType, Op};
 
-use super::rows::read;
-use super::vectors::deal;
+use super::strips::{STRIP, turn};
 use super::{Step, wide};
 use crate::SimdLevel;
 use crate::engine::{MAX_LANES, Machine, Mask, Reg};
-use crate::scalar::vectorized::{Vector, fma};
+use crate::scalar::vectorized::fma;
 use crate::scalar::{BLOCK, Float, Func, Lane};
 
 /// The most terms that wait to be added up.
 const MOST_WAITING: usize = 2 * MAX_LANES;
-/// How many of a row's terms are read at once.
-const STRIP: usize = 4;
 /// Rows are read as far as the longest beside them.
 const ROOM: usize = 2 * MOST_WAITING + STRIP;
 
@@ -51,25 +48,29 @@ pub fn can_sum(func: Func) -> bool {
 
 /// Leaves the loop with no round to run, or else as it was.
 pub fn sum(ragged: Ragged, level: SimdLevel) -> Box<dyn Step> {
-    macro_rules! by {
-        ($simd:ident, $m:ident, $vector:ident, $finish:expr, |$($name:pat_param),*| $add:expr) => {
-            ragged.run($simd, $m, #[inline(always)] |$($name),*| -> $vector<_> { $add }, $finish)
-        };
-    }
-    wide!(level, |simd, m| match (ragged.func.op, ragged.func.ty) {
-        (Op::Add, ElemType::F32) => by!(simd, m, f32x16, Float::canonical, |a, _, sum| a + sum),
-        (Op::Add, ElemType::F64) => by!(simd, m, f64x8, Float::canonical, |a, _, sum| a + sum),
-        (Op::Add, _) =>
-            by!(simd, m, f32x16, |sum| sum, |a, _, sum| f32x16::from_bits(a.to_bits() + sum.to_bits())),
-        (_, ElemType::F32) => by!(simd, m, f32x16, Float::canonical, |a, b, sum| fma(a, b, sum)),
-        _ => by!(simd, m, f64x8, Float::canonical, |a, b, sum| fma(a, b, sum)),
-    })
+    wide!(level, |simd, m| ragged.run_at(simd, m))
 }
 
 impl Ragged {
+    #[inline(always)]
+    fn run_at<S: Simd>(&self, simd: S, m: &mut Machine<'_>) {
+        macro_rules! by {
+            ($vector:ident, $finish:expr, |$($name:pat_param),*| $add:expr) => {
+                self.run::<S, S::$vector>(simd, m, #[inline(always)] |$($name),*| $add, $finish)
+            };
+        }
+        match (self.func.op, self.func.ty) {
+            (Op::Add, ElemType::F32) => by!(f32s, Float::canonical, |a, _, sum| a + sum),
+            (Op::Add, ElemType::F64) => by!(f64s, Float::canonical, |a, _, sum| a + sum),
+            (Op::Add, _) => by!(f32s, |sum| sum, |a, _, sum| S::f32s::from_bits(a.to_bits() + sum.to_bits())),
+            (_, ElemType::F32) => by!(f32s, Float::canonical, |a, b, sum| fma(a, b, sum)),
+            _ => by!(f64s, Float::canonical, |a, b, sum| fma(a, b, sum)),
+        }
+    }
+
     /// Integers pass as floats of their size.
     #[inline(always)]
-    fn run<S: Simd, V: Vector<S>>(
+    fn run<S: Simd, V: SimdFloat<S, Element: Float + Pod>>(
         &self,
         simd: S,
         m: &mut Machine<'_>,
@@ -200,7 +201,7 @@ impl<'a> Rounds<'a> {
     /// Adds the terms of the next `count` rounds to the `sums` of their rows. Each sum waits for the one before it, so
     /// a vector of rows goes side by side.
     #[inline(always)]
-    fn add_up<S: Simd, V: Vector<S>>(
+    fn add_up<S: Simd, V: SimdFloat<S, Element: Float + Pod>>(
         &mut self,
         simd: S,
         [a, b]: [&[V::Element; ROOM]; 2],
@@ -235,21 +236,16 @@ impl<'a> Rounds<'a> {
 
 /// For each of the rounds from `round` on, its term in each of the rows at `starts`.
 #[inline(always)]
-fn strips<S: Simd, V: Vector<S>>(
+fn strips<S: Simd, V: SimdFloat<S, Element: Pod>>(
     simd: S,
     terms: &[V::Element; ROOM],
     starts: &[usize; BLOCK],
     round: usize,
 ) -> [V; STRIP] {
-    let (terms, mut pieces) = (&terms[round % MOST_WAITING..], [u8x16::splat(simd, 0); 4 * STRIP]);
-    let per_row = pieces.len() / V::LEN;
-    for (at, piece) in pieces.iter_mut().enumerate() {
-        let strip = &terms[starts[at / per_row] % MOST_WAITING..][..STRIP];
-        *piece = u8x16::load_array(simd, read(bytemuck::cast_slice(strip), 16 * (at % per_row)));
-    }
-    let mut parts = [V::splat(simd, terms[0]); STRIP];
-    for (part, &[a, b, c, d]) in parts.iter_mut().zip(pieces.as_chunks().0) {
-        *part = a.combine(b).combine(c.combine(d)).bitcast();
-    }
-    deal(parts)
+    let terms = &terms[round % MOST_WAITING..];
+    turn(
+        simd,
+        #[inline(always)]
+        |row| *terms[starts[row] % MOST_WAITING..].first_chunk().expect("there is room"),
+    )
 }

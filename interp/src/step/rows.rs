@@ -4,10 +4,9 @@ use core::ops::Range;
 
 use bytemuck::Pod;
 use fearless_simd::prelude::*;
-use fearless_simd::u32x16;
 
 use super::Route;
-use super::vectors::deal;
+use super::strips::{STRIP, turn};
 use crate::engine::{Active, Geometry, Grid, Lanes, Strided};
 use crate::features;
 use crate::scalar::BLOCK;
@@ -239,13 +238,23 @@ fn load_columns<S: Simd>(
     rows: Rows,
 ) -> Option<()> {
     for (at, square) in squares.iter_mut().enumerate() {
-        let source = Strided::new(bytes, rows.from(at * BLOCK).address, rows.stride, BLOCK)?;
-        let mut parts = [u32x16::splat(simd, 0); BLOCK];
-        for (at, part) in parts.iter_mut().enumerate() {
-            *part = u32x16::load_array(simd, source.get(at));
-        }
-        for (block, part) in square.iter_mut().zip(deal(parts)) {
-            *block = part.to_array();
+        let source = Strided::<[[u32; STRIP]; BLOCK / STRIP]>::new(
+            bytes,
+            rows.from(at * BLOCK).address,
+            rows.stride,
+            BLOCK,
+        )?;
+        for (strip, blocks) in square.as_chunks_mut::<STRIP>().0.iter_mut().enumerate() {
+            for first in (0..BLOCK).step_by(S::u32s::LEN) {
+                let columns = turn::<S, S::u32s>(
+                    simd,
+                    #[inline(always)]
+                    |row| source.get(first + row)[strip],
+                );
+                for (block, column) in blocks.iter_mut().zip(columns) {
+                    column.store_slice(&mut block[first..][..S::u32s::LEN]);
+                }
+            }
         }
     }
     Some(())

@@ -8,9 +8,14 @@ use super::cursors::{TileLink, Tiles, Vectors};
 use super::narrow;
 use super::{Action, VECTOR};
 use crate::SimdLevel;
-use crate::scalar::vectorized::{Vector, fma};
-use crate::scalar::{BLOCK, canonical_nan};
+use crate::scalar::vectorized::fma;
+use crate::scalar::{BLOCK, Float, canonical_nan};
 use crate::simd::{at_level, prefetch_at};
+
+/// A vector as floats, which also names the integers of that size.
+trait Vector<S: Simd>: SimdFloat<S, Element: Float + Pod, ByteVector = u8x64<S>> {}
+impl<S: Simd> Vector<S> for f32x16<S> {}
+impl<S: Simd> Vector<S> for f64x8<S> {}
 
 /// The vectors in a level's longest tile, which takes half of the processor's registers.
 const fn longest<S: Simd>() -> u8 {
