@@ -256,8 +256,11 @@ impl<S: Simd, F: Vector<S>, const N: usize> Tile<S, F, N> {
     #[inline(always)]
     fn prefetch(&self, link: TileLink<'_, '_, N>) {
         let vectors = link.operand(0);
-        for at in 0..N {
-            prefetch_at(vectors.address(at));
+        // Narrow values have several vectors in a line.
+        match vectors.step() {
+            16 => (0..N).step_by(4).for_each(|at| prefetch_at(vectors.address(at))),
+            32 => (0..N).step_by(2).for_each(|at| prefetch_at(vectors.address(at))),
+            _ => (0..N).for_each(|at| prefetch_at(vectors.address(at))),
         }
     }
 
