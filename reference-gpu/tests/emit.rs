@@ -51,7 +51,7 @@ fn a_users_text_stays_text() {
 #[test]
 #[ignore = "needs NVRTC 13 on the library path"]
 fn nvrtc_compiles_the_whole_suite() {
-    // A swept case with literals has the assembly of its twin that loads them, and takes four times as long.
+    // A swept case with literals has the op and types of its twin that loads them, and takes four times as long to assemble.
     let (twins, others): (Vec<_>, Vec<_>) =
         suite::entries().into_iter().partition(|entry| entry.name.ends_with("/literal"));
     let [twins, mut documents] =

@@ -209,12 +209,14 @@ impl<'a> Rounds<'a> {
         sums: &mut [V::Element],
         add: &impl Fn(V, V, V) -> V,
     ) {
-        let (mut taken, one) = (0, V::splat(simd, Lane::from_raw(1)).to_bits());
+        let (zero, one) =
+            (V::splat(simd, Lane::from_raw(0)).to_bits(), V::splat(simd, Lane::from_raw(1)).to_bits());
+        let mut taken = 0;
         while taken < count {
             let sums = &mut sums[self.row..][..V::LEN];
             let (starts, lengths) = self.next_rows(V::LEN, &mut taken, count);
             let longest = lengths.iter().fold(0, |most, &own| own.max(most)) as usize;
-            let (mut sum, mut done) = (V::from_slice(simd, sums), one - one);
+            let (mut sum, mut done) = (V::from_slice(simd, sums), zero);
             let lengths = V::from_fn(
                 simd,
                 #[inline(always)]
