@@ -48,14 +48,17 @@ fn a_users_text_stays_text() {
     assert!(source.is_ascii() && !source.contains("trap"), "{source}");
 }
 
+/// `STRIDE` takes a [`suite::sample`].
 #[test]
 #[ignore = "needs NVRTC 13 on the library path"]
-fn nvrtc_compiles_the_whole_suite() {
-    // A swept case with literals has the op and types of its twin that loads them, and takes four times as long to assemble.
-    let (twins, others): (Vec<_>, Vec<_>) =
-        suite::entries().into_iter().partition(|entry| entry.name.ends_with("/literal"));
-    let [twins, mut documents] =
-        [twins, others].map(|all| all.iter().map(|entry| entry.document(32).unwrap()).collect::<Vec<_>>());
+fn nvrtc_compiles_the_suite() {
+    let stride = std::env::var("STRIDE").map_or(std::num::NonZeroUsize::MIN, |text| text.parse().unwrap());
+    let sample = |entries: Vec<suite::Entry>| -> Vec<_> {
+        suite::sample(entries, stride).map(|entry| entry.document(32).unwrap()).collect()
+    };
+    // A swept case with literals has the op and types of its twin that loads them, and is four times as slow to assemble.
+    let (twins, others) = suite::entries().into_iter().partition(|entry| entry.name.ends_with("/literal"));
+    let [twins, mut documents] = [twins, others].map(sample);
     // Hopper has no such instruction, and the backend does not declare the op.
     documents.retain(|document| !document.cases[0].kernel.starts_with("scaled_"));
     documents.extend((0..200).map(|seed| generate::document(seed, false)));

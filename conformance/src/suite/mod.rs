@@ -4,6 +4,8 @@ pub mod edges;
 pub(crate) mod matrices;
 pub mod sweep;
 
+use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use refcube_ir::{Document, Error, Op, StorageType};
@@ -54,6 +56,15 @@ impl Entry {
             Recipe::Product(product) => product.document(plane_dim),
         }
     }
+}
+
+/// Those of `entries` that are not swept, the first for each op at each type, and one in `stride` of the rest.
+pub fn sample(entries: Vec<Entry>, stride: NonZeroUsize) -> impl Iterator<Item = Entry> {
+    let mut subjects = BTreeSet::new();
+    entries.into_iter().enumerate().filter_map(move |(position, entry)| {
+        let is_first = entry.subject.is_none_or(|subject| subjects.insert(subject));
+        (is_first || position % stride == 0).then_some(entry)
+    })
 }
 
 /// Every case, in a stable order.

@@ -1,4 +1,4 @@
-//! `pack N FILE` writes the suite's written cases, the first for each op at each type, and one in N of the rest.
+//! `pack N FILE` writes a [`suite::sample`] with a stride of N.
 
 use std::collections::BTreeSet;
 use std::error::Error;
@@ -21,12 +21,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         .filter(|&it| refcube_ir::Type::from(it).check().is_ok());
     let mut missing: BTreeSet<StorageType> = sweep::storage_types().into_iter().chain(atomics).collect();
     let (types, mut count, mut bytes) = (missing.len(), 0, Vec::new());
-    let mut subjects = BTreeSet::new();
-    for (position, entry) in suite::entries().iter().enumerate() {
-        let is_first = entry.subject.is_none_or(|subject| subjects.insert(subject));
-        if !is_first && position % stride != 0 {
-            continue;
-        }
+    for entry in suite::sample(suite::entries(), stride) {
         let document = entry.document(32)?;
         let (case, kernel) = (&document.cases[0], document.module.kernel(&document.cases[0].kernel)?);
         let values = case.values(&kernel, |path, _, _| {
