@@ -1,7 +1,7 @@
 //! Sets of lanes.
 
 use alloc::vec::Vec;
-use core::ops::{BitAnd, BitOr, Range, Sub};
+use core::ops::{BitAnd, BitOr, BitXor, Range, Sub};
 
 use crate::features;
 use crate::scalar::BLOCK;
@@ -141,7 +141,7 @@ pub fn ones(mut bits: u64) -> impl Iterator<Item = usize> + Clone {
 impl PartialEq for Mask {
     #[cfg_attr(feature = "simd", inline(always))]
     fn eq(&self, other: &Self) -> bool {
-        self.zip(*other, |a, b| a ^ b).is_empty()
+        (*self ^ *other).is_empty()
     }
 }
 
@@ -160,6 +160,15 @@ impl BitOr for Mask {
     #[cfg_attr(feature = "simd", inline(always))]
     fn bitor(self, other: Self) -> Self {
         self.zip(other, |a, b| a | b)
+    }
+}
+
+impl BitXor for Mask {
+    type Output = Self;
+
+    #[cfg_attr(feature = "simd", inline(always))]
+    fn bitxor(self, other: Self) -> Self {
+        self.zip(other, |a, b| a ^ b)
     }
 }
 
@@ -196,6 +205,20 @@ impl Active {
     pub fn new(lanes: usize) -> Self {
         Self { list: alloc::vec![0; Self::room(lanes)], ..Self::default() }
     }
+
+    /// With no room for a list, to be [copied](Self::copy) later.
+    pub fn of(mask: Mask) -> Self {
+        let mut active = Self::default();
+        active.set(mask);
+        active
+    }
+
+    #[inline(always)]
+    pub fn copy(&mut self, Self { span, is_solid, blocks, mask, .. }: &Self) {
+        (self.blocks, self.is_solid) = (blocks.clone(), *is_solid);
+        (self.span, self.mask, self.listed) = (span.clone(), *mask, 0);
+    }
+
     #[cfg_attr(feature = "simd", inline(always))]
     pub fn set(&mut self, mask: Mask) {
         let Lanes { span, mask: gaps } = Lanes::of(&mask);

@@ -143,8 +143,8 @@ fn on_masks(
                 match op {
                     Op::And => a & b,
                     Op::Or => a | b,
-                    Op::Xor | Op::Ne => (a - b) | (b - a),
-                    Op::Eq => m.active.mask - ((a - b) | (b - a)),
+                    Op::Xor | Op::Ne => a ^ b,
+                    Op::Eq => m.active.mask - (a ^ b),
                     Op::Not => m.active.mask - a,
                     Op::Copy => a,
                     _ => (b & a) | (c - a),

@@ -96,15 +96,15 @@ macro_rules! with_short_rows {
             }
             8 => {
                 type $Row = [u8; 8];
-                $body
+                Some($body)
             }
             16 => {
                 type $Row = [u8; 16];
-                $body
+                Some($body)
             }
             32 => {
                 type $Row = [u8; 32];
-                $body
+                Some($body)
             }
             _ => None,
         }
@@ -126,6 +126,7 @@ pub fn load<S: Simd, T: Pod>(
     }
     let (grid, span, raw) = (&route.grid, &active.span, bytemuck::cast_slice_mut(lanes));
     if with_short_rows!(T, route.grid, geometry, Row => load_short_rows::<Row>(raw, bytes, route, geometry))
+        .flatten()
         .is_none()
     {
         load_rows(lanes, bytes, grid, span, geometry);
@@ -159,12 +160,7 @@ fn load_short_rows<Row: Pod>(
 }
 
 #[inline(never)]
-fn store_short_rows<Row: Pod>(
-    bytes: &mut [u8],
-    lanes: &[u8],
-    route: &Route,
-    geometry: &Geometry,
-) -> Option<()> {
+fn store_short_rows<Row: Pod>(bytes: &mut [u8], lanes: &[u8], route: &Route, geometry: &Geometry) {
     let (grid, height) = (&route.grid, geometry.dims[1]);
     for (layer, mut address) in
         bytemuck::cast_slice::<u8, Row>(lanes).chunks_exact(height).zip(grid.layers(geometry))
@@ -177,7 +173,6 @@ fn store_short_rows<Row: Pod>(
             address = address.wrapping_add_signed(grid.strides[1]);
         }
     }
-    Some(())
 }
 
 #[inline(always)]

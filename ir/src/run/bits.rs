@@ -59,15 +59,14 @@ impl BitSet {
         match self.words.get_mut(range.start / 64) {
             _ if range.is_empty() => false,
             Some(word) if range.start / 64 == (range.end - 1) / 64 => {
-                let bits = u64::MAX >> (64 - range.len()) << (range.start % 64);
-                core::mem::replace(word, *word | bits) & bits != 0
+                any_word(range, |_, bits| core::mem::replace(word, *word | bits) & bits != 0)
             }
-            _ => self.insert_across_words(range),
+            _ => self.insert_any(range),
         }
     }
 
     #[inline(never)]
-    fn insert_across_words(&mut self, range: Range<usize>) -> bool {
+    fn insert_any(&mut self, range: Range<usize>) -> bool {
         if range.end > self.words.len() * 64 {
             self.grow(range.end);
         }
