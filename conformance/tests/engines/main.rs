@@ -73,6 +73,24 @@ fn on_sums_of_rows_that_are_empty_or_longer_than_a_cube() {
     assert_engines_agree("ragged sums", &Document::parse("sums.cube", text).unwrap());
 }
 
+#[test]
+fn on_rows_of_cubes_that_a_guard_cuts_short() {
+    for (left, right) in [(0, 368), (1, 367), (16, 100), (40, 330), (200, 260)] {
+        let text = format!(
+            "kernel k(x: &[f32], out: &mut [f32], left: u32, right: u32) {{
+                let i = ABSOLUTE_POS_Y * 368 + ABSOLUTE_POS_X;
+                if left <= ABSOLUTE_POS_X && 400 - ABSOLUTE_POS_X > 400 - right {{
+                    out[i] = out[i] + sqrt(x[i]) * x[i + 369];
+                }}
+            }}
+            launch k(cubes = [23, 6, 1], cube_dim = [16, 16, 1]) {{
+                x = random(35697); out = random(35328); left = {left}; right = {right};
+            }}"
+        );
+        assert_engines_agree("a window", &Document::parse("window.cube", &text).unwrap());
+    }
+}
+
 proptest! {
     #![proptest_config(seeded(600))]
 

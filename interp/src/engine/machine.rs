@@ -203,7 +203,10 @@ impl<'a> Machine<'a> {
         loop {
             let fuel = self.fuel;
             if features::TAPES && self.is_for_deck(block) {
+                let turn = self.turn;
                 block = self.run_with_deck(block);
+                // It may have run several cubes.
+                slice = slice.saturating_sub((self.turn - turn).saturating_mul(program.entry_cost));
             } else {
                 self.run_steps(program, program.blocks[block].steps.clone());
             }
@@ -287,6 +290,12 @@ impl<'a> Machine<'a> {
     pub fn activate(&mut self, lanes: Mask) {
         self.active.set(lanes);
         self.registers.set_mask(ACTIVE, lanes);
+    }
+
+    #[inline(always)]
+    pub fn activate_as(&mut self, lanes: &Active) {
+        self.active.copy(lanes);
+        self.registers.set_mask(ACTIVE, lanes.mask);
     }
 
     #[cfg_attr(feature = "simd", inline(always))]

@@ -23,7 +23,7 @@ use core::ops::Range;
 use self::motion::Motions;
 use self::record::Recorder;
 use self::sites::Sites;
-use crate::engine::{Grid, Group, Machine, Mask, Reg};
+use crate::engine::{Active, Grid, Group, Machine, Mask, Reg};
 use crate::program::ENTRY;
 use crate::scalar::Func;
 use crate::step::chain::Planned;
@@ -49,6 +49,8 @@ pub enum Role {
     Other,
 }
 
+/// A plain tag is quicker to test than one in a niche.
+#[repr(u8)]
 enum Entry {
     Chain(Planned),
     /// A position in the program's steps.
@@ -56,7 +58,7 @@ enum Entry {
     /// The step of an access that needs no checks, the access, its route, and the site that says where that is now.
     Settled(usize, usize, Box<Route>, u32),
     Restore(Restore),
-    Activate(Box<Mask>),
+    Activate(Box<Active>),
     /// For the race checker.
     Barrier,
     /// Goes on if the condition is this in every active lane.
@@ -91,7 +93,8 @@ struct Handover {
     /// The next of the program's steps.
     step: usize,
     restores: Vec<Restore>,
-    active: Mask,
+    /// Unless the tape leaves them so.
+    active: Option<Active>,
     parked: Vec<Group>,
     fuel: u64,
     /// How many of [`Tape::unchecked`] have happened, and how many of those before the last barrier.
@@ -115,6 +118,8 @@ struct Tape {
     batch: usize,
     /// Whether no entry could tell one block from another but by its sites, and those go on from cube to cube.
     is_blind: bool,
+    /// If so, how many cubes its chains are planned to run across.
+    cubes_across: usize,
     /// Whether it goes on to the cube's end.
     is_whole: bool,
     /// Whether it goes as far as any could: to there, to its limit, or to a step that no tape holds.

@@ -68,6 +68,15 @@ impl Motions {
         self.all[motion].slopes[0] as isize
     }
 
+    /// How many cubes along X are within the limits, from the running one on.
+    pub fn cubes_in_reach(&self) -> u64 {
+        let further = |Motion { slopes: [slope, ..], limits, shift }: &Motion| {
+            let limit = if *slope < 0 { limits.start() } else { limits.end() };
+            limit.abs_diff(*shift).checked_div(slope.unsigned_abs().into())
+        };
+        self.all.iter().filter_map(further).fold(u32::MAX.into(), u64::min) + 1
+    }
+
     /// The slopes of `func` of `args`, of which some move, if it has any. A comparison is steady within limits.
     pub fn follow(&mut self, func: Func, args: &[(Reg, Slopes)], m: &Machine<'_>) -> Option<Slopes> {
         let shape = |at: usize| m.registers.class(args[at].0).shape;

@@ -6,6 +6,9 @@ use super::{Entry, Handover, Restore, Tape, Unchecked};
 use crate::engine::Machine;
 use crate::simd::at_level;
 
+/// The fewest cubes that gain from going row by row.
+const LEAST_ACROSS: usize = 4;
+
 impl Tape {
     /// Moves the tape to the cube that is about to start, if it holds there.
     #[inline]
@@ -17,21 +20,27 @@ impl Tape {
         fits
     }
 
-    /// Runs as many cubes as one has blocks, if it can: first the first block of each, then the second, and so on. A
-    /// cube's rows lie far apart, often in one set of the cache, but each goes on where that of the cube before ends.
+    /// Runs up to as many cubes as one has blocks: first the first block of each, then the second, and so on. A cube's
+    /// rows lie far apart, often in one set of the cache, but each goes on where that of the cube before ends.
     #[inline]
     pub(super) fn play_across(&mut self, m: &mut Machine<'_>) -> bool {
-        let (count, [x, y, z]) = (m.active.blocks.len(), m.cube);
-        let are_there = x as usize + count <= m.geometry.cubes[0] as usize && m.turn + count as u64 <= m.end;
-        if !(self.is_blind && are_there) {
+        if !self.is_blind {
             return false;
         }
-        // Limits are on straight lines, so what holds in the first cube and the last holds between them.
-        let fits = self.motions.move_to([x + count as u32 - 1, y, z]);
-        if !(self.motions.move_to(m.cube) && fits) {
+        let rows = m.active.blocks.len();
+        let left = u64::from(m.geometry.cubes[0] - m.cube[0]).min(m.end - m.turn);
+        let count = left.min(self.motions.cubes_in_reach()).min(rows as u64) as usize;
+        if count < rows.min(LEAST_ACROSS) {
             return false;
         }
-        for row in 0..count as isize {
+        if core::mem::replace(&mut self.cubes_across, count) != count {
+            for entry in &mut self.entries {
+                if let Entry::Chain(chain) = entry {
+                    chain.plan_across(count, &self.sites.all, m.program.options.simd);
+                }
+            }
+        }
+        for row in 0..rows as isize {
             self.sites.go_to_row(row, &self.motions);
             self.play(true, m);
         }
@@ -58,7 +67,7 @@ impl Tape {
                     m.routes[*id].is_settled = false;
                 }
                 Entry::Restore(restore) => self.restore(*restore, m),
-                Entry::Activate(lanes) => m.activate(**lanes),
+                Entry::Activate(lanes) => m.activate_as(lanes),
                 Entry::Barrier => m.pass_barrier([]),
                 Entry::Expect(condition, holds, handover) if m.verdict(*condition) != Some(*holds) => {
                     return Some(handover);
@@ -83,9 +92,7 @@ impl Tape {
             access.check(at >= before_barrier, m);
         }
         handover.restores.iter().for_each(|&restore| self.restore(restore, m));
-        if m.active.mask != handover.active {
-            m.activate(handover.active);
-        }
+        handover.active.iter().for_each(|lanes| m.activate_as(lanes));
         m.scheduler.resume(&handover.parked);
         m.fuel = handover.fuel;
         (handover.block, handover.step)

@@ -13,7 +13,7 @@ use super::registers::{Home, Value};
 use super::segment::Segment;
 use super::{Entry, Handover, Lessons, Role, Tape};
 use crate::check::Flow;
-use crate::engine::{ACTIVE, Machine, Mask, Reg};
+use crate::engine::{ACTIVE, Active, Machine, Mask, Reg};
 use crate::program::Exit;
 use crate::scalar::Func;
 use crate::step::chain::{Action, ChainOp, Operand};
@@ -121,18 +121,15 @@ impl Recorder {
         }
         let mut end = self.handover(block, step, m);
         if self.tape.is_whole {
-            end.unchecked = (0, 0);
+            // The next cube starts with all lanes.
+            (end.unchecked, end.active) =
+                ((0, 0), (self.active.1 != m.everyone).then(|| Active::of(m.everyone)));
         }
         // Columns are other tiles than those that the parts of a vector are laid out for.
         self.parts.is_spoilt |= self.has_columns && self.parts.is_used;
         self.tape.is_blind &=
             self.tape.is_whole && !self.has_columns && m.program.batch_lanes > 0 && m.batch == 1;
         self.tape.is_blind &= self.tape.sites.go_on_across(&self.tape.motions);
-        for entry in self.tape.entries.iter_mut().filter(|_| self.tape.is_blind) {
-            if let Entry::Chain(chain) = entry {
-                chain.plan_across(&self.tape.sites.all);
-            }
-        }
         self.tape.sites.follow_only(self.tape.entries.iter().flat_map(Entry::sites));
         let is_sound = !m.taint.is_on && !self.parts.is_spoilt && self.arrays.are_proved(m);
         let is_of_use = is_sound && self.dropped > end.restores.len();
@@ -224,7 +221,7 @@ impl Recorder {
         args.iter().for_each(|&arg| self.bring_home(arg, m));
         self.catch_up(m);
         if replace(&mut self.active.1, m.active.mask) != m.active.mask {
-            self.tape.entries.push(Entry::Activate(Box::new(m.active.mask)));
+            self.tape.entries.push(Entry::Activate(Box::new(Active::of(m.active.mask))));
         }
         self.bytes += size_of::<Entry>();
         self.tape.entries.push(entry);
@@ -249,7 +246,9 @@ impl Recorder {
             block,
             step,
             restores,
-            active: m.active.mask,
+            // Checking an access activates its lanes.
+            active: (m.active.mask != self.active.1 || !self.tape.unchecked.is_empty())
+                .then(|| Active::of(m.active.mask)),
             parked: m.scheduler.parked().into(),
             fuel: m.fuel,
             unchecked: (self.tape.unchecked.len(), self.before_barrier),

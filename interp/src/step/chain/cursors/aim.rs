@@ -188,33 +188,42 @@ pub enum Stream {
 /// A tape's chain. It runs on the same blocks in every cube, so only the addresses of its sites are left to look at.
 pub struct Planned {
     chain: Chain<Stream>,
+    /// For tiles that go down a cube, and for those that go across cubes.
+    plans: [Plan; 2],
+}
+
+#[derive(Default)]
+struct Plan {
     runs: Vec<Run>,
-    /// By run and then by stream: for tiles that go down a cube, and for those that go across cubes.
-    reaches: [Vec<Reach>; 2],
+    /// By run and then by stream.
+    reaches: Vec<Reach>,
+}
+
+impl Plan {
+    fn reach(&mut self, chain: &Chain<Stream>, site: impl Fn(usize) -> Site) {
+        let reach = |run: Run, span: &Span<Stream>| match span.stream {
+            Stream::File(bank) => run.reach(span, &run.site(bank, chain.is_wide), 1),
+            Stream::Beside(number) => run.reach(span, &site(number as usize), 1),
+        };
+        self.reaches.clear();
+        self.reaches
+            .extend(self.runs.iter().flat_map(|&run| chain.streams.iter().map(move |span| reach(run, span))));
+    }
 }
 
 impl Planned {
     pub fn new(chain: Chain<Stream>, runs: Vec<Run>, sites: &[Site]) -> Self {
-        let mut planned = Self { chain, runs, reaches: Default::default() };
-        planned.reaches[0] = planned.plan(|site| sites[site]);
-        planned
+        let mut down = Plan { runs, reaches: Vec::new() };
+        down.reach(&chain, |at| sites[at]);
+        Self { chain, plans: [down, Plan::default()] }
     }
 
-    /// Lets it run on one row of as many cubes as each has rows.
-    pub fn plan_across(&mut self, sites: &[Site]) {
-        self.reaches[1] =
-            self.plan(|at| Site { down: sites[at].across, within: sites[at].across, ..sites[at] });
-    }
-
-    fn plan(&self, site: impl Fn(usize) -> Site) -> Vec<Reach> {
-        let reach = |run: Run, span: &Span<Stream>| match span.stream {
-            Stream::File(bank) => run.reach(span, &run.site(bank, self.chain.is_wide), 1),
-            Stream::Beside(number) => run.reach(span, &site(number as usize), 1),
-        };
-        self.runs
-            .iter()
-            .flat_map(|&run| self.chain.streams.iter().map(move |span| reach(run, span)))
-            .collect()
+    /// Lets it run on one row of so many `cubes`, which are no more than each has rows.
+    pub fn plan_across(&mut self, cubes: usize, sites: &[Site], level: SimdLevel) {
+        let Self { chain, plans: [_, across] } = self;
+        across.runs.clear();
+        chain.for_each_run(0..cubes, 1, usize::MAX, level, |run| across.runs.push(run));
+        across.reach(chain, |at| Site { down: sites[at].across, within: sites[at].across, ..sites[at] });
     }
 
     /// Those whose addresses it looks at.
@@ -227,8 +236,9 @@ impl Planned {
 
     #[inline(always)]
     pub fn run(&self, sites: &[Site], is_across: bool, m: &mut Machine<'_>) {
-        let (streams, mut rest) = (&*self.chain.streams, &*self.reaches[usize::from(is_across)]);
-        for &run in &self.runs {
+        let Plan { runs, reaches } = &self.plans[usize::from(is_across)];
+        let (streams, mut rest) = (&*self.chain.streams, &**reaches);
+        for &run in runs {
             let reaches = rest.split_off(..streams.len()).expect("it was planned");
             self.chain.run_tiles(
                 run,
