@@ -115,6 +115,12 @@ fn move_ahead(nodes: &mut [Node]) -> Option<usize> {
 /// Finds the nodes that chain, and makes longer runs of them, by moving loads and the work on their indices ahead.
 /// `uses` says how often each value is read.
 pub fn gather(graph: &mut Graph, uses: &[u32]) {
+    let mut cells = vec![None; uses.len()];
+    for node in graph.blocks.iter().flat_map(|block| &block.nodes) {
+        if matches!(node.kind, Kind::Assign { .. }) {
+            cells[node.args[0] as usize] = Some(node.outs[0]);
+        }
+    }
     for block in 0..graph.blocks.len() {
         let (mut nodes, mut waiting, mut loads) = (core::mem::take(&mut graph.blocks[block].nodes), 0, 0);
         for at in 0..nodes.len() {
@@ -137,19 +143,25 @@ pub fn gather(graph: &mut Graph, uses: &[u32]) {
         }
         let can_move = |node: &Node| node.action.is_some() && node.is_pure();
         for run in nodes.chunk_by_mut(|a, b| can_move(a) && can_move(b)).filter(|run| run.len() > 2) {
-            run.chunks_mut(MOST_PASSED).for_each(|run| follow_values(run, uses));
+            run.chunks_mut(MOST_PASSED).for_each(|run| follow_values(run, uses, &cells));
         }
         graph.blocks[block].nodes = nodes;
     }
 }
 
 /// Moves each node down to its only reader. Ops on vectors then run element by element, and not op by op.
-fn follow_values(run: &mut [Node], uses: &[u32]) {
+/// What is only assigned to one of `cells` goes after the reads of that, so that it can be computed there.
+fn follow_values(run: &mut [Node], uses: &[u32], cells: &[Option<Val>]) {
     let mut ends = [0; MOST_PASSED];
     for at in (0..run.len()).rev() {
         let out = run[at].outs[0];
-        let reader = (at + 1..run.len()).find(|&later| run[later].args.contains(&out));
-        ends[at] = reader.filter(|_| uses[out as usize] == 1).map_or(at, |reader| ends[reader]);
+        let reader = |value| (at + 1..run.len()).find(|&later| run[later].args.contains(&value));
+        ends[at] = match reader(out) {
+            _ if uses[out as usize] != 1 => at,
+            Some(reader) => ends[reader],
+            None if cells[out as usize].and_then(reader).is_some() => run.len() + at,
+            None => at,
+        };
     }
     for at in 1..run.len() {
         let place = ends[..at].partition_point(|&end| end <= ends[at]);

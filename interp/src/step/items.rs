@@ -32,9 +32,15 @@ impl Target {
         let (bytes, blocks) = (self.items::<T>(size_of::<T>(), m)?, m.active.blocks.clone());
         let indices = &m.registers.lanes::<u32>(self.index).as_chunks::<BLOCK>().0[blocks.clone()];
         let mut most = u32x16::splat(simd, 0);
-        for (indices, &active) in indices.iter().zip(&m.active.mask.blocks()[blocks]) {
-            let indices = u32x16::load_array(simd, *indices);
-            most = mask32x16::from_bitmask(simd, active.into()).select(most.max(indices), most);
+        if m.active.has_whole_blocks() {
+            for &indices in indices {
+                most = most.max(u32x16::load_array(simd, indices));
+            }
+        } else {
+            for (indices, &active) in indices.iter().zip(&m.active.mask.blocks()[blocks]) {
+                let indices = u32x16::load_array(simd, *indices);
+                most = mask32x16::from_bitmask(simd, active.into()).select(most.max(indices), most);
+            }
         }
         list_lanes(simd, &mut m.active);
         ((most.reduce_max() as usize) < bytes.len() / size_of::<T>()).then_some(bytes)
@@ -125,6 +131,11 @@ pub fn gather<S: Simd, T: Pod>(
 /// Picks 32-bit items that all lie within a block of the first, where one instruction can.
 #[inline(always)]
 fn gather_near<S: Simd, T: Pod>(simd: S, items: &[T], indices: [u32; BLOCK]) -> Option<[T; BLOCK]> {
+    #[cfg(target_arch = "x86_64")]
+    if const { size_of::<T>() == 4 && S::u32s::LEN == 8 } {
+        let found = gather_in_eights(simd.level().as_avx2()?, bytemuck::cast_slice(items), indices)?;
+        return Some(bytemuck::pod_read_unaligned(bytemuck::bytes_of(&found)));
+    }
     if const { size_of::<T>() != 4 || S::u32s::LEN < BLOCK } {
         return None;
     }
@@ -138,6 +149,25 @@ fn gather_near<S: Simd, T: Pod>(simd: S, items: &[T], indices: [u32; BLOCK]) -> 
     let found = u8x64::from_slice(simd, low).concat_swizzle_dyn(u8x64::from_slice(simd, high), bytes);
     Some(bytemuck::pod_read_unaligned(&found.to_array()))
 }
+
+// AVX2 picks among eight, so each half of the block must keep to an aligned eight, as in a butterfly.
+#[cfg(target_arch = "x86_64")]
+fearless_simd::kernel!(
+    #[inline(always)]
+    fn gather_in_eights(avx2: Avx2, items: &[u32], indices: [u32; BLOCK]) -> Option<[u32; BLOCK]> {
+        use core::arch::x86_64::*;
+        let mut halves: [__m256i; 2] = bytemuck::cast(indices);
+        for (half, first) in halves.iter_mut().zip([indices[0], indices[8]]) {
+            let differences = _mm256_xor_si256(*half, _mm256_set1_epi32(first.cast_signed()));
+            if _mm256_testz_si256(differences, _mm256_set1_epi32(!7)) == 0 {
+                return None;
+            }
+            let eight = *items.as_chunks::<8>().0.get(first as usize / 8)?;
+            *half = _mm256_permutevar8x32_epi32(bytemuck::cast(eight), *half);
+        }
+        Some(bytemuck::cast(halves))
+    }
+);
 
 #[inline(never)]
 fn gather_all<T: Pod>(items: &[T], indices: &[u32], lanes: &mut [T]) -> Option<()> {

@@ -227,7 +227,9 @@ impl<'a> Rounds<'a> {
                 let (a, b) =
                     (strips::<S, V>(simd, a, &starts, round), strips::<S, V>(simd, b, &starts, round));
                 for at in 0..STRIP {
-                    sum = done.simd_lt(lengths).select(add(a[at], b[at], sum), sum);
+                    // AVX2 compares only signed integers in one instruction.
+                    sum =
+                        done.cast_signed().simd_lt(lengths.cast_signed()).select(add(a[at], b[at], sum), sum);
                     done += one;
                 }
             }
