@@ -32,7 +32,9 @@ macro_rules! elements {
     )*};
 }
 elements!(i8 => I8, i16 => I16, i32 => I32, i64 => I64, u8 => U8, u16 => U16, u32 => U32, u64 => U64);
-elements!(half::f16 => F16, half::bf16 => BF16, f32 => F32, f64 => F64);
+elements!(f32 => F32, f64 => F64);
+#[cfg(feature = "half")]
+elements!(half::f16 => F16, half::bf16 => BF16);
 
 impl<T: Element> From<T> for ConstantScalarValue {
     fn from(value: T) -> Self {
