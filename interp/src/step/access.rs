@@ -42,7 +42,13 @@ fn scatter<S: Simd>(simd: S, m: &mut Machine<'_>, target: &Target) -> Mask {
 }
 
 #[inline(never)]
-fn check_load<S: Simd>(simd: S, m: &mut Machine<'_>, target: &Target, reached: Option<&Mask>, outs: &[Reg]) {
+pub fn check_load<S: Simd>(
+    simd: S,
+    m: &mut Machine<'_>,
+    target: &Target,
+    reached: Option<&Mask>,
+    outs: &[Reg],
+) {
     simd.vectorize(
         #[inline(always)]
         || m.check_load(target, reached, outs),
@@ -50,7 +56,7 @@ fn check_load<S: Simd>(simd: S, m: &mut Machine<'_>, target: &Target, reached: O
 }
 
 #[inline(never)]
-fn check_store<S: Simd>(
+pub fn check_store<S: Simd>(
     simd: S,
     m: &mut Machine<'_>,
     target: &Target,

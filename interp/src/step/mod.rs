@@ -21,7 +21,7 @@ mod whole_planes;
 
 use alloc::boxed::Box;
 
-pub use access::{access, reset};
+pub use access::{access, check_load, check_store, reset};
 pub use compute::divide_by_uniform;
 use fearless_simd::Simd;
 pub use locate::{Footprint, Target};

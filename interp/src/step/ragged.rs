@@ -41,6 +41,9 @@ pub struct Ragged {
     pub cost: u64,
 }
 
+/// [`Rounds::add_up`] for one op.
+type AddUp<S, T> = fn(S, &mut Rounds<'_>, [&[T; ROOM]; 2], usize, &mut [T]);
+
 pub fn can_sum(func: Func) -> bool {
     use ElemType::{F32, F64, I32, U32};
     matches!((func.op, func.ty), (Op::Add, F32 | F64 | U32 | I32) | (Op::Fma, F32 | F64))
@@ -55,28 +58,34 @@ impl Ragged {
     #[inline(always)]
     fn run_at<S: Simd>(&self, simd: S, m: &mut Machine<'_>) {
         macro_rules! by {
-            ($vector:ident, $finish:expr, |$($name:pat_param),*| $add:expr) => {
-                self.run::<S, S::$vector>(simd, m, #[inline(always)] |$($name),*| $add, $finish)
+            ($vector:ident, |$($name:pat_param),*| $add:expr) => {
+                self.run(simd, m, |simd, rows, terms, count, sums| simd.vectorize(
+                    #[inline(always)]
+                    || rows.add_up::<S, S::$vector>(simd, terms, count, sums, #[inline(always)] |$($name),*| $add)
+                ))
             };
         }
         match (self.func.op, self.func.ty) {
-            (Op::Add, ElemType::F32) => by!(f32s, Float::canonical, |a, _, sum| a + sum),
-            (Op::Add, ElemType::F64) => by!(f64s, Float::canonical, |a, _, sum| a + sum),
-            (Op::Add, _) => by!(f32s, |sum| sum, |a, _, sum| S::f32s::from_bits(a.to_bits() + sum.to_bits())),
-            (_, ElemType::F32) => by!(f32s, Float::canonical, |a, b, sum| fma(a, b, sum)),
-            _ => by!(f64s, Float::canonical, |a, b, sum| fma(a, b, sum)),
+            (Op::Add, ElemType::F32) => by!(f32s, |a, _, sum| a + sum),
+            (Op::Add, ElemType::F64) => by!(f64s, |a, _, sum| a + sum),
+            (Op::Add, _) => by!(f32s, |a, _, sum| S::f32s::from_bits(a.to_bits() + sum.to_bits())),
+            (_, ElemType::F32) => by!(f32s, |a, b, sum| fma(a, b, sum)),
+            _ => by!(f64s, |a, b, sum| fma(a, b, sum)),
         }
+    }
+
+    /// It is long, so it is compiled once for each size.
+    #[inline(never)]
+    fn run<S: Simd, T: Float + Pod>(&self, simd: S, m: &mut Machine<'_>, add_up: AddUp<S, T>) {
+        simd.vectorize(
+            #[inline(always)]
+            || self.run_inline(simd, m, add_up),
+        );
     }
 
     /// Integers pass as floats of their size.
     #[inline(always)]
-    fn run<S: Simd, V: SimdFloat<S, Element: Float + Pod>>(
-        &self,
-        simd: S,
-        m: &mut Machine<'_>,
-        add: impl Fn(V, V, V) -> V,
-        finish: impl Fn(V::Element) -> V::Element,
-    ) {
+    fn run_inline<S: Simd, T: Float + Pod>(&self, simd: S, m: &mut Machine<'_>, add_up: AddUp<S, T>) {
         let is_anyones = |&load: &usize| m.routes[load].view.lane_stride == 0 && !m.needs_check(load);
         if !m.runs_to_end || m.taint.is_on || !self.loads.iter().all(is_anyones) {
             return;
@@ -96,12 +105,12 @@ impl Ragged {
         let meets = |((&start, &own), &next): ((&u32, &u32), _)| start + own == next;
         let is_one_range = starts.iter().zip(&rounds).zip(&starts[1..]).fold(true, |all, it| all & meets(it));
         let whole = [left as u32];
-        rounds.resize(span.len() + V::LEN, 0);
+        rounds.resize(span.len() + BLOCK, 0);
         let (mut ranges, mut rows) =
             (Rounds::of(if is_one_range { &whole } else { &rounds }), Rounds::of(&rounds));
         let (mut sums, findings) =
-            (m.registers.lanes(self.sum)[span.clone()].to_vec(), take(&mut m.findings));
-        sums.resize(span.len() + V::LEN, Lane::from_raw(0));
+            (m.registers.lanes::<T>(self.sum)[span.clone()].to_vec(), take(&mut m.findings));
+        sums.resize(span.len() + BLOCK, Lane::from_raw(0));
         let mut room = take(&mut m.waiting_terms);
         room.resize(2 * ROOM, 0);
         let [a, b, ..] = bytemuck::cast_slice_mut(&mut room).as_chunks_mut::<ROOM>().0 else {
@@ -117,7 +126,7 @@ impl Ragged {
             b[waiting..][..count].copy_from_slice(&m.registers.lanes(self.terms[1])[..count]);
             waiting += count;
             if left == 0 || waiting + m.geometry.lanes > MOST_WAITING {
-                rows.add_up(simd, [a, b], take(&mut waiting), &mut sums, &add);
+                add_up(simd, &mut rows, [a, b], take(&mut waiting), &mut sums);
             }
         }
         m.waiting_terms = room;
@@ -127,9 +136,10 @@ impl Ragged {
         if !is_sound {
             return m.registers.lanes_mut(self.counter)[span].copy_from_slice(&starts);
         }
+        let is_float = self.func.ty.is_float();
         for ((lane, sum), &rounds) in m.registers.lanes_mut(self.sum)[span].iter_mut().zip(sums).zip(&rounds)
         {
-            *lane = if rounds > 0 { finish(sum) } else { sum };
+            *lane = if rounds > 0 && is_float { sum.canonical() } else { sum };
         }
         m.registers.copy_plus(self.counter, self.end, 0);
         m.fuel = fuel;
@@ -207,7 +217,7 @@ impl<'a> Rounds<'a> {
         [a, b]: [&[V::Element; ROOM]; 2],
         count: usize,
         sums: &mut [V::Element],
-        add: &impl Fn(V, V, V) -> V,
+        add: impl Fn(V, V, V) -> V,
     ) {
         let (zero, one) =
             (V::splat(simd, Lane::from_raw(0)).to_bits(), V::splat(simd, Lane::from_raw(1)).to_bits());

@@ -5,6 +5,7 @@ use fearless_simd::Simd;
 use super::{Entry, Handover, Restore, Tape, Unchecked};
 use crate::engine::Machine;
 use crate::simd::at_level;
+use crate::step::{check_load, check_store};
 
 /// The fewest cubes that gain from going row by row.
 const LEAST_ACROSS: usize = 4;
@@ -107,10 +108,10 @@ impl Unchecked {
         let route = m.routes[id];
         (m.routes[id].grid, m.routes[id].is_watched) = (self.grid, route.is_watched && may_race);
         m.activate(self.active);
-        match m.program.tables.accesses[id].kind.is_write() {
-            true => m.check_store(&self.target, None, &[]),
-            false => m.check_load(&self.target, None, &[]),
-        }
+        at_level!(m.program.options.simd, simd => match m.program.tables.accesses[id].kind.is_write() {
+            true => check_store(simd, m, &self.target, None, &[]),
+            false => check_load(simd, m, &self.target, None, &[]),
+        });
         (m.routes[id], m.taint.is_on) = (route, is_tainted);
     }
 }
