@@ -72,6 +72,18 @@ pub fn one_block_at_a_time() {
     core::hint::black_box(());
 }
 
+/// Starts the code that follows in the middle of a cache line. A chain can take a third longer if its dispatch straddles
+/// two, which the linker would decide anew in each build. From here, the dispatch of AVX2's tiles lies within one.
+#[inline(always)]
+#[allow(unsafe_code)]
+pub fn align_code() {
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    // SAFETY: the padding is no-ops.
+    unsafe {
+        core::arch::asm!(".p2align 6", ".nops 32", options(nomem, nostack, preserves_flags));
+    }
+}
+
 /// Asks for the cache line at `address` of `bytes`, which need not exist.
 #[inline(always)]
 pub fn prefetch(bytes: &[u8], address: usize) {

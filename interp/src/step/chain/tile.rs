@@ -10,7 +10,7 @@ use super::{Action, VECTOR};
 use crate::SimdLevel;
 use crate::scalar::vectorized::fma;
 use crate::scalar::{BLOCK, Float, canonical_nan};
-use crate::simd::{at_level, prefetch_at};
+use crate::simd::{align_code, at_level, prefetch_at};
 
 /// A vector as floats, which also names the integers of that size.
 trait Vector<S: Simd>: SimdFloat<S, Element: Float + Pod, ByteVector = u8x64<S>> {}
@@ -69,6 +69,7 @@ fn run_tiles<S: Simd, F: Vector<S>, const N: usize>(simd: S, tiles: &mut Tiles<'
     simd.vectorize(
         #[inline(always)]
         move || {
+            align_code();
             let mut tile = Tile { simd, held: [F::splat(simd, bytemuck::Zeroable::zeroed()); N] };
             loop {
                 let mut links = tiles.links();
