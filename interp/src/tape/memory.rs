@@ -13,7 +13,7 @@ use super::registers::Home;
 use super::segment::Touched;
 use super::sites::{Pace, site_of};
 use super::{Entry, Unchecked};
-use crate::engine::{ACTIVE, Machine, NEAR_BYTES, Reg, Regs, ones};
+use crate::engine::{ACTIVE, Machine, Reg, Regs, ones};
 use crate::program::AccessKind;
 use crate::scalar::BLOCK;
 use crate::step::chain::{Action, ChainOp, Operand, Site, even_tile};
@@ -115,10 +115,7 @@ impl Recorder {
             columns: has_columns.then_some(m.geometry.dims[0] / BLOCK),
             numbers: SmallVec::new(),
         };
-        // The processor follows one long row by itself, but not many short ones.
-        let near = if grid.linear.is_some() { NEAR_BYTES } else { NEAR_BYTES / 8 };
-        let is_far =
-            !self.touch(is_wide, &mut touched, m) && view.size > near && site.down != 0 && ahead != 0;
+        let is_far = !self.touch(is_wide, &mut touched, m) && view.is_far && site.down != 0 && ahead != 0;
         // The parts of a vector each take a piece of a tile's memory.
         let piece_size = if is_vector {
             usize::from(site.bytes) * even_tile(m.active.blocks.len(), m.program.options.simd)
