@@ -93,8 +93,7 @@ struct Handover {
     /// The next of the program's steps.
     step: usize,
     restores: Vec<Restore>,
-    /// Unless the tape leaves them so.
-    active: Option<Active>,
+    active: Active,
     parked: Vec<Group>,
     fuel: u64,
     /// How many of [`Tape::unchecked`] have happened, and how many of those before the last barrier.

@@ -93,7 +93,9 @@ impl Tape {
             access.check(at >= before_barrier, m);
         }
         handover.restores.iter().for_each(|&restore| self.restore(restore, m));
-        handover.active.iter().for_each(|lanes| m.activate_as(lanes));
+        if m.active.mask != handover.active.mask {
+            m.activate_as(&handover.active);
+        }
         m.scheduler.resume(&handover.parked);
         m.fuel = handover.fuel;
         (handover.block, handover.step)

@@ -122,8 +122,7 @@ impl Recorder {
         let mut end = self.handover(block, step, m);
         if self.tape.is_whole {
             // The next cube starts with all lanes.
-            (end.unchecked, end.active) =
-                ((0, 0), (self.active.1 != m.everyone).then(|| Active::of(m.everyone)));
+            (end.unchecked, end.active) = ((0, 0), Active::of(m.everyone));
         }
         // Columns are other tiles than those that the parts of a vector are laid out for.
         self.parts.is_spoilt |= self.has_columns && self.parts.is_used;
@@ -246,9 +245,7 @@ impl Recorder {
             block,
             step,
             restores,
-            // Checking an access activates its lanes.
-            active: (m.active.mask != self.active.1 || !self.tape.unchecked.is_empty())
-                .then(|| Active::of(m.active.mask)),
+            active: Active::of(m.active.mask),
             parked: m.scheduler.parked().into(),
             fuel: m.fuel,
             unchecked: (self.tape.unchecked.len(), self.before_barrier),
